@@ -46,7 +46,7 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev.stamp: pyproject.toml setup.py constraints.txt $(wildcard native/*) | $(BIN)/pip
-	$(INSTALL) ".[server,panda3d,gpt,dev]"
+	$(INSTALL) ".[server,panda3d,malmo,gpt,dev]"
 	touch $@ .venv/demo.stamp
 
 # Generated code imports only on runtimes at least as new as its generator, so the generator is old and isolated.

@@ -9,6 +9,7 @@ from setuptools import find_packages, setup
 PACKAGE_ROOTS = {
     "playsmith": "sdk",
     "playsmith_server": "server",
+    "playsmith_malmo": "bridges/malmo",
     "playsmith_panda3d": "bridges/panda3d",
     "playsmith_cli": "cli",
 }

@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 
 import playsmith
-from playsmith_cli import buildings, cards, demo, jobs, levels, models, placement, serve, sprites
+from playsmith_cli import buildings, cards, demo, eraser, jobs, levels, models, placement, serve, sprites
 from playsmith_cli.options import ConnectionFile
 from playsmith_cli.terminal import print_error
 
 TASK_APPS = [
     placement.app,
     buildings.app,
+    eraser.app,
     levels.app,
     sprites.app,
     cards.app,
@@ -25,6 +26,7 @@ _EXTRAS = {
     "cryptography": "server",
     "grpc_health": "server",
     "grpc_reflection": "server",
+    "malmoenv": "malmo",
     "panda3d": "panda3d",
     "prometheus_client": "server",
 }

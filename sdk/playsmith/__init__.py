@@ -22,6 +22,7 @@ from playsmith.lazy_imports import create_lazy_getattr
 if TYPE_CHECKING:
     from playsmith import buildings as buildings
     from playsmith import cards as cards
+    from playsmith import eraser as eraser
     from playsmith import levels as levels
     from playsmith import placement as placement
     from playsmith import sprites as sprites

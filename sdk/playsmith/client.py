@@ -55,6 +55,10 @@ class Client:
         return playsmith.buildings.BuildingsClient(self._channel)
 
     @cached_property
+    def eraser(self) -> playsmith.eraser.EraserClient:
+        return playsmith.eraser.EraserClient(self._channel)
+
+    @cached_property
     def levels(self) -> playsmith.levels.LevelsClient:
         return playsmith.levels.LevelsClient(self._channel)
 

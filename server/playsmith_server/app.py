@@ -36,7 +36,7 @@ from playsmith_server.services import FileServicer, JobServicer, ModelServicer, 
 from playsmith_server.settings import ServerSettings
 from playsmith_server.storage.file_store import FileStore
 from playsmith_server.storage.model_store import ModelStore
-from playsmith_server.tasks import buildings, cards, levels, placement, sprites
+from playsmith_server.tasks import buildings, cards, eraser, levels, placement, sprites
 from playsmith_server.training.job_runner import JobRunner
 
 logger = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ logger = logging.getLogger(__name__)
 TASKS = [
     placement.TASK,
     buildings.TASK,
+    eraser.TASK,
     levels.TASK,
     sprites.TASK,
     cards.TASK,
