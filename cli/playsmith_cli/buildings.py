@@ -13,9 +13,9 @@ import typer
 import playsmith
 from playsmith.errors import InvalidInputError, LimitExceededError, NotFoundError
 from playsmith_cli import options
-from playsmith_cli.options import check_outputs, connect_client
-from playsmith_cli.reports import report_evaluation, report_training
-from playsmith_cli.terminal import escape_control_characters, print_table, show_progress
+from playsmith_cli.job_commands import Evaluation, Training, expand_job_options
+from playsmith_cli.options import check_outputs
+from playsmith_cli.terminal import escape_control_characters, print_table
 
 if TYPE_CHECKING:
     from playsmith.buildings._replay_parser import Replay
@@ -71,46 +71,32 @@ def inspect_replays(sources: Replays, as_json: options.Json = False) -> None:
 
 
 @app.command("train")
+@expand_job_options
 def train_model(
     sources: Replays,
-    name: options.ModelName,
+    training: Training,
     tilesets: Tilesets = None,
     race: RaceOption = None,
-    architecture: options.Architecture = None,
     epochs: Annotated[float | None, typer.Option(min=0, help="The most passes over the samples.")] = None,
-    max_minutes: options.MaxMinutes = None,
-    base_model: options.BaseModel = None,
-    seed: options.Seed = 0,
-    connection_file: options.ConnectionFile = None,
 ) -> None:
     """Learn where players put their buildings.
 
     A directory with train.list and valid.list is split by them. Otherwise 5% of the games are held out for
-    validation, and 5% for `evaluate`.
+    validation, and 5% for `evaluate`. Architectures: ranker (default), torchcraft.
     """
-    from playsmith.model_reference import check_model_name
     from playsmith.v1.buildings_pb2 import TrainingOptions
 
-    check_model_name(name)
-    with show_progress() as on_progress:
-        dataset = _build_dataset(sources, tilesets, on_progress, for_evaluation=False)
-        with connect_client(connection_file) as client:
-            job = client.buildings.train_model(
-                name,
-                dataset,
-                architecture=architecture,
-                options=TrainingOptions(race=_encode_race(race), epochs=epochs or 0),
-                max_minutes=max_minutes,
-                base_model=base_model,
-                seed=seed,
-                on_progress=on_progress,
-            )
-    report_training(job)
+    training.run_job(
+        "buildings",
+        lambda _, on_progress: _build_dataset(sources, tilesets, on_progress, for_evaluation=False),
+        TrainingOptions(race=_encode_race(race), epochs=epochs or 0),
+    )
 
 
 @app.command("evaluate")
+@expand_job_options
 def evaluate_model(
-    model: options.Model,
+    evaluation: Evaluation,
     sources: Replays,
     tilesets: Tilesets = None,
     race: RaceOption = None,
@@ -120,11 +106,6 @@ def evaluate_model(
     allow_wall: Annotated[
         bool, typer.Option("--allow-wall", help="Allow tiles that block mining or units.")
     ] = False,
-    as_json: options.Json = False,
-    image_directory: options.ImageDirectory = None,
-    seed: options.Seed = 0,
-    force: options.Force = False,
-    connection_file: options.ConnectionFile = None,
 ) -> None:
     """Compare the model's tiles with the players', on the games that it was not trained on.
 
@@ -132,8 +113,8 @@ def evaluate_model(
     """
     from playsmith.v1.buildings_pb2 import EvaluationOptions, PlacementRules
 
-    if image_directory:
-        check_outputs(*(image_directory / name for name in _IMAGE_NAMES), force=force)
+    if directory := evaluation.image_directory:
+        check_outputs(*(directory / name for name in _IMAGE_NAMES), force=evaluation.force)
     evaluation_options = EvaluationOptions(
         race=_encode_race(race),
         max_samples=max_samples or 0,
@@ -141,21 +122,13 @@ def evaluate_model(
         rules=PlacementRules(allow_wall=allow_wall),
         ignore_builder=not builder,
     )
-    with connect_client(connection_file) as client, show_progress() as on_progress:
-        client.models.get_model(model)  # A wrong name fails before the replays are read.
-        dataset = _build_dataset(sources, tilesets, on_progress, for_evaluation=True)
-        job = client.buildings.evaluate_model(
-            model, dataset, options=evaluation_options, seed=seed, on_progress=on_progress
-        )
-    if as_json:
-        report_evaluation(job, as_json, image_directory, force)
-        return
-    # The metrics of races and building types are named KIND/GROUP/METRIC, and get a table of their own.
-    metrics = list(job.metrics)
-    del job.metrics[:]
-    job.metrics.extend(metric for metric in metrics if "/" not in metric.name)
-    report_evaluation(job, as_json, image_directory, force)
-    _print_groups([metric for metric in metrics if "/" in metric.name])
+    job = evaluation.run_job(
+        "buildings",
+        lambda _, on_progress: _build_dataset(sources, tilesets, on_progress, for_evaluation=True),
+        evaluation_options,
+    )
+    if not evaluation.as_json:
+        _print_groups([metric for metric in job.metrics if "/" in metric.name])
 
 
 def _encode_race(race: Race | None) -> Any:

@@ -13,13 +13,15 @@ import typer
 import playsmith
 from playsmith.errors import InvalidInputError
 from playsmith_cli import options
+from playsmith_cli.job_commands import Evaluation, Training, expand_job_options
+from playsmith_cli.option_values import parse_assignments, split_names
 from playsmith_cli.options import check_outputs, connect_client
-from playsmith_cli.reports import report_evaluation, report_training
 from playsmith_cli.terminal import print_table, print_warnings, show_progress
 
 if TYPE_CHECKING:
     from playsmith.cards import Table
     from playsmith.cards.workflows import TableCompletion
+    from playsmith.datasets import Dataset, ProgressCallback
     from playsmith.v1.cards_pb2 import Column
 
 app = typer.Typer(name="cards", help="Generate, complete and check the rows of a table of cards.")
@@ -39,9 +41,6 @@ Types = Annotated[
         help="Override a column's type: category, number, name, text or identifier. Repeatable.",
     ),
 ]
-Temperature = Annotated[
-    float, typer.Option(help="Below 1 gives more typical cards, above 1 more unusual ones.")
-]
 MaskToken = Annotated[str, typer.Option(help="Marks a cell, or a part of a name, to complete.")]
 AllowUnseen = Annotated[
     bool, typer.Option("--allow-unseen", help="Accept values and combinations that training never saw.")
@@ -50,21 +49,23 @@ AllowUnseen = Annotated[
 
 @app.command("inspect")
 def inspect_tables(
-    paths: Tables, columns: Columns = "", types: Types = None, encoding: Encoding = None, sheet: Sheet = None
+    sources: Tables,
+    columns: Columns = "",
+    types: Types = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Show each column's type, as training would read it."""
-    read_and_print_columns(paths, columns, types, encoding, sheet)
+    read_and_print_columns(sources, columns, types, encoding, sheet)
 
 
 @app.command("train")
+@expand_job_options
 def train_model(
-    paths: Tables,
-    name: options.ModelName,
+    sources: Tables,
+    training: Training,
     columns: Columns = "",
     types: Types = None,
-    architecture: Annotated[
-        str | None, typer.Option("--arch", help="retrieval (the default), lstm, seq2seq, transformer or gpt.")
-    ] = None,
     pretrained: Annotated[
         Path | None, typer.Option(help="For gpt: a Hugging Face model directory. Default: distilgpt2.")
     ] = None,
@@ -73,32 +74,21 @@ def train_model(
     ] = False,
     encoding: Encoding = None,
     sheet: Sheet = None,
-    max_minutes: options.MaxMinutes = None,
-    base_model: options.BaseModel = None,
-    seed: options.Seed = 0,
-    connection_file: options.ConnectionFile = None,
 ) -> None:
-    """Learn from a table with one card per row."""
-    from playsmith.model_reference import check_model_name
+    """Learn from a table with one card per row.
+
+    Architectures: retrieval (default), lstm, seq2seq, transformer, gpt.
+    """
     from playsmith.v1.cards_pb2 import TrainingOptions
 
-    check_model_name(name)
-    if pretrained and (architecture != "gpt" or base_model):
+    if pretrained and (training.architecture != "gpt" or training.base_model):
         raise InvalidInputError("--pretrained needs --arch gpt, and excludes --base-model.")
-    tables, typed_columns = read_and_print_columns(paths, columns, types, encoding, sheet)
-    dataset = playsmith.cards.build_dataset(tables, typed_columns, pretrained_directory=pretrained)
-    with connect_client(connection_file) as client, show_progress() as on_progress:
-        job = client.cards.train_model(
-            name,
-            dataset,
-            architecture=architecture,
-            options=TrainingOptions(drop_rule_violations=drop_rule_violations),
-            max_minutes=max_minutes,
-            base_model=base_model,
-            seed=seed,
-            on_progress=on_progress,
-        )
-    report_training(job)
+    tables, typed_columns = read_and_print_columns(sources, columns, types, encoding, sheet)
+    training.run_job(
+        "cards",
+        lambda *_: playsmith.cards.build_dataset(tables, typed_columns, pretrained_directory=pretrained),
+        TrainingOptions(drop_rule_violations=drop_rule_violations),
+    )
 
 
 @app.command("generate")
@@ -110,10 +100,10 @@ def generate_rows(
         list[str] | None,
         typer.Option("--set", metavar="COLUMN=VALUE", help="Give every card this value. Repeatable."),
     ] = None,
-    temperature: Temperature = 1.0,
+    temperature: options.Temperature = 1.0,
     mask_token: MaskToken = "___",
     allow_unseen: AllowUnseen = False,
-    seed: options.Seed = 0,
+    seed: options.OptionalSeed = None,
     force: options.Force = False,
     connection_file: options.ConnectionFile = None,
 ) -> None:
@@ -135,7 +125,7 @@ def generate_rows(
             allow_unseen=allow_unseen,
         )
     playsmith.cards.write_cards(output, schema.columns, cards)
-    print(f"Wrote {len(cards):,} cards to {output}.")
+    print(f"Wrote {len(cards):,} cards to {output} (seed {cards[0].seed}).")
     if names := [column.name for column in schema.columns if column.name not in cards[0]]:
         print_warnings([f"This model does not write {', '.join(names)}, so those cells are blank."])
 
@@ -145,16 +135,16 @@ def complete_rows(
     model: options.Model,
     path: TablePath,
     output: Annotated[Path, typer.Option(help="The completed copy, in the same format.")],
-    greedy: Annotated[bool, typer.Option("--greedy", help="Choose the likeliest values.")] = False,
+    greedy: options.Greedy = False,
     alternative_count: Annotated[
         int, typer.Option("--alternatives", min=0, help="Also print this many other completions of each row.")
     ] = 0,
-    temperature: Temperature = 1.0,
+    temperature: options.Temperature = 1.0,
     mask_token: MaskToken = "___",
     allow_unseen: AllowUnseen = False,
     encoding: Encoding = None,
     sheet: Sheet = None,
-    seed: options.Seed = 0,
+    seed: options.OptionalSeed = None,
     force: options.Force = False,
     connection_file: options.ConnectionFile = None,
 ) -> None:
@@ -186,7 +176,10 @@ def complete_rows(
     if alternative_count:
         print_alternatives(table, completion)
     cell_count = sum(len(names) for _, names in completion.rows.values())
-    print(f"Completed {cell_count:,} cells in {len(completion.rows):,} rows, and wrote {output}.")
+    seed = next(card.seed for card, _ in completion.rows.values())
+    print(
+        f"Completed {cell_count:,} cells in {len(completion.rows):,} rows, and wrote {output} (seed {seed})."
+    )
 
 
 @app.command("detect-outliers")
@@ -234,41 +227,21 @@ def detect_outliers(
 
 
 @app.command("evaluate")
+@expand_job_options
 def evaluate_model(
-    model: options.Model,
-    paths: Tables,
-    as_json: options.Json = False,
-    image_directory: options.ImageDirectory = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    seed: options.Seed = 0,
-    force: options.Force = False,
-    connection_file: options.ConnectionFile = None,
+    evaluation: Evaluation, sources: Tables, encoding: Encoding = None, sheet: Sheet = None
 ) -> None:
     """Score completion on cards that the model was not trained on, and compare new cards with real ones."""
     from playsmith.v1.cards_pb2 import COLUMN_TYPE_NAME
 
-    tables = [playsmith.cards.read_table(path, encoding=encoding, sheet=sheet) for path in paths]
-    with connect_client(connection_file) as client, show_progress() as on_progress:
-        schema = client.cards.get_schema(model)
+    tables = [playsmith.cards.read_table(path, encoding=encoding, sheet=sheet) for path in sources]
+
+    def build_dataset(client: playsmith.Client, _: ProgressCallback) -> Dataset:
+        schema = client.cards.get_schema(evaluation.model)
         columns = [column for column in schema.columns if column.values or column.type == COLUMN_TYPE_NAME]
-        dataset = playsmith.cards.build_dataset(tables, columns)
-        job = client.cards.evaluate_model(schema.model, dataset, seed=seed, on_progress=on_progress)
-    report_evaluation(job, as_json, image_directory, force)
+        return playsmith.cards.build_dataset(tables, columns)
 
-
-def split_names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
-def parse_assignments(option: str, assignments: Sequence[str] | None) -> dict[str, str]:
-    values = {}
-    for assignment in assignments or ():
-        name, separator, value = (part.strip() for part in assignment.partition("="))
-        if not separator or name in values:
-            raise InvalidInputError(f"{option} takes COLUMN=VALUE, once per column, not {assignment!r}.")
-        values[name] = value
-    return values
+    evaluation.run_job("cards", build_dataset)
 
 
 def read_and_print_columns(

@@ -10,9 +10,9 @@ import typer
 import playsmith
 from playsmith.errors import InvalidInputError, NotFoundError
 from playsmith_cli import options
-from playsmith_cli.content_options import OptionalSeed, parse_numbers, parse_size
+from playsmith_cli.job_commands import Evaluation, Training, expand_job_options
+from playsmith_cli.option_values import parse_numbers, parse_size
 from playsmith_cli.options import check_outputs, connect_client
-from playsmith_cli.reports import report_evaluation, report_training
 from playsmith_cli.terminal import print_warnings, show_progress
 
 if TYPE_CHECKING:
@@ -28,33 +28,13 @@ Sources = Annotated[
 ConstraintsFile = Annotated[
     Path | None, typer.Option("--constraints", help="A TOML or JSON file of rules that each level satisfies.")
 ]
-Temperature = Annotated[float, typer.Option(help="Lower values give more regular levels.")]
 
 
 @app.command("train")
-def train_model(
-    sources: Sources,
-    name: options.ModelName,
-    architecture: options.Architecture = None,
-    max_minutes: options.MaxMinutes = None,
-    base_model: options.BaseModel = None,
-    seed: options.Seed = 0,
-    connection_file: options.ConnectionFile = None,
-) -> None:
+@expand_job_options
+def train_model(sources: Sources, training: Training) -> None:
     """Learn a game's levels. One large map is enough. Architectures: autoregressive (default), vae."""
-    with show_progress() as on_progress:
-        dataset = playsmith.levels.build_dataset(sources, on_progress)
-        with connect_client(connection_file) as client:
-            job = client.levels.train_model(
-                name,
-                dataset,
-                architecture=architecture,
-                max_minutes=max_minutes,
-                base_model=base_model,
-                seed=seed,
-                on_progress=on_progress,
-            )
-    report_training(job)
+    training.run_job("levels", lambda _, on_progress: playsmith.levels.build_dataset(sources, on_progress))
 
 
 @app.command("generate")
@@ -70,8 +50,8 @@ def generate_levels(
         Path | None,
         typer.Option(help="A level whose format and tilesets to use. Default: the training levels'."),
     ] = None,
-    temperature: Temperature = 1.0,
-    seed: OptionalSeed = None,
+    temperature: options.Temperature = 1.0,
+    seed: options.OptionalSeed = None,
     force: options.Force = False,
     connection_file: options.ConnectionFile = None,
 ) -> None:
@@ -125,12 +105,10 @@ def complete_level(
     mask_token: Annotated[
         str | None, typer.Option(help="Fill the cells that hold this tile. Default without --region: '?'.")
     ] = None,
-    greedy: Annotated[
-        bool, typer.Option("--greedy", help="Take the likeliest tiles; do not sample.")
-    ] = False,
+    greedy: options.Greedy = False,
     constraints_file: ConstraintsFile = None,
-    temperature: Temperature = 1.0,
-    seed: OptionalSeed = None,
+    temperature: options.Temperature = 1.0,
+    seed: options.OptionalSeed = None,
     force: options.Force = False,
     connection_file: options.ConnectionFile = None,
 ) -> None:
@@ -155,34 +133,24 @@ def complete_level(
 
 
 @app.command("evaluate")
+@expand_job_options
 def evaluate_model(
-    model: options.Model,
+    evaluation: Evaluation,
     sources: Sources,
     constraints_file: ConstraintsFile = None,
     game: Annotated[
         str, typer.Option(help="Add the validity metrics of angry-birds, lode-runner, mario or zelda.")
     ] = "",
-    as_json: options.Json = False,
-    image_directory: options.ImageDirectory = None,
-    seed: options.Seed = 0,
-    force: options.Force = False,
-    connection_file: options.ConnectionFile = None,
 ) -> None:
     """Restore holes in levels that the model was not trained on, and compare generated levels with them."""
     from playsmith.v1.levels_pb2 import EvaluationOptions
 
     constraints = playsmith.levels.read_constraints(constraints_file or {})
-    with show_progress() as on_progress:
-        dataset = playsmith.levels.build_dataset(sources, on_progress)
-        with connect_client(connection_file) as client:
-            job = client.levels.evaluate_model(
-                model,
-                dataset,
-                options=EvaluationOptions(constraints=constraints, game=game),
-                seed=seed,
-                on_progress=on_progress,
-            )
-    report_evaluation(job, as_json, image_directory, force)
+    evaluation.run_job(
+        "levels",
+        lambda _, on_progress: playsmith.levels.build_dataset(sources, on_progress),
+        EvaluationOptions(constraints=constraints, game=game),
+    )
 
 
 def _mask_level(level: LevelFile, regions: list[str], mask_token: str | None) -> Grid:

@@ -20,6 +20,14 @@ Force = Annotated[bool, typer.Option("--force", help="Replace existing output fi
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ImageDirectory = Annotated[Path | None, typer.Option("--output", help="A directory to write the images to.")]
 
+OptionalSeed = Annotated[
+    int | None, typer.Option(min=0, help="The same seed gives the same result. Default: random.")
+]
+Temperature = Annotated[
+    float, typer.Option(help="Below 1 gives more typical results, above 1 more varied ones.")
+]
+Greedy = Annotated[bool, typer.Option("--greedy", help="Choose the likeliest values; do not sample.")]
+
 ModelName = Annotated[str, typer.Option("--name", help="The model to create, or to add a version to.")]
 Architecture = Annotated[str | None, typer.Option("--arch", help="The architecture, if not the default.")]
 MaxMinutes = Annotated[

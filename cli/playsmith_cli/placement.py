@@ -15,9 +15,9 @@ import typer
 import playsmith
 from playsmith.errors import InvalidInputError
 from playsmith_cli import options, placement_recordings
+from playsmith_cli.job_commands import Evaluation, Training, expand_job_options
 from playsmith_cli.options import check_outputs, connect_client
-from playsmith_cli.reports import report_evaluation, report_training
-from playsmith_cli.terminal import escape_control_characters, print_warnings, show_progress
+from playsmith_cli.terminal import escape_control_characters, show_progress
 
 if TYPE_CHECKING:
     from playsmith.datasets import Dataset, ProgressCallback
@@ -49,6 +49,7 @@ class CameraPath(enum.StrEnum):
 
 
 @app.command("train")
+@expand_job_options
 def train_model(
     sources: Annotated[
         list[Path],
@@ -57,40 +58,27 @@ def train_model(
             help="Scenes, recordings or, for action models, tables of images and actions.",
         ),
     ],
-    name: options.ModelName,
+    training: Training,
     mask: Annotated[
         Path | None, typer.Option(help="An image that is white where a scene is finished. Default: inferred.")
     ] = None,
-    architecture: options.Architecture = None,
-    max_minutes: options.MaxMinutes = None,
-    base_model: options.BaseModel = None,
     action_column: ActionColumn = "action",
     action_thresholds: ActionThresholds = "",
     action_names: ActionNames = "",
-    seed: options.Seed = 0,
-    connection_file: options.ConnectionFile = None,
 ) -> None:
     """Learn the style of finished scenes or of a designer's recordings.
 
-    Architectures: point-process (the default), and the action models cnn-gru and vgg16-rnn.
+    Architectures: point-process (default), and the action models cnn-gru and vgg16-rnn.
     """
-    from playsmith.model_reference import check_model_name
-
-    check_model_name(name)
     action_format = parse_action_format(action_column, action_thresholds, action_names)
-    with connect_client(connection_file) as client, show_progress() as on_progress:
-        if base_model and not architecture:
-            architecture = client.models.get_model(base_model).architecture
-        job = client.placement.train_model(
-            name,
-            build_training_dataset(client, sources, mask, on_progress, architecture, action_format),
-            architecture=architecture,
-            max_minutes=max_minutes,
-            base_model=base_model,
-            seed=seed,
-            on_progress=on_progress,
-        )
-    report_training(job)
+
+    def build_dataset(client: playsmith.Client, on_progress: ProgressCallback) -> Dataset:
+        architecture = training.architecture
+        if training.base_model and not architecture:
+            architecture = client.models.get_model(training.base_model).architecture
+        return build_training_dataset(client, sources, mask, on_progress, architecture, action_format)
+
+    training.run_job("placement", build_dataset)
 
 
 @app.command("populate")
@@ -151,8 +139,9 @@ def populate_scene(
 
 
 @app.command("evaluate")
+@expand_job_options
 def evaluate_model(
-    model: options.Model,
+    evaluation: Evaluation,
     sources: Annotated[
         list[Path],
         typer.Argument(
@@ -165,11 +154,6 @@ def evaluate_model(
     action_column: ActionColumn = "action",
     action_thresholds: ActionThresholds = "",
     action_names: ActionNames = "",
-    as_json: options.Json = False,
-    image_directory: options.ImageDirectory = None,
-    seed: options.Seed = 0,
-    force: options.Force = False,
-    connection_file: options.ConnectionFile = None,
 ) -> None:
     """Empty part of each scene, populate it, and compare the result with the designer's.
 
@@ -179,17 +163,19 @@ def evaluate_model(
     from playsmith.placement.dataset import ACTION_ARCHITECTURES
 
     action_format = parse_action_format(action_column, action_thresholds, action_names)
-    with connect_client(connection_file) as client, show_progress() as on_progress:
-        architecture = client.models.get_model(model).architecture
-        if architecture in ACTION_ARCHITECTURES:
-            dataset = build_training_dataset(client, sources, mask, on_progress, architecture, action_format)
-        else:
-            from playsmith_panda3d import build_evaluation_dataset
 
-            scenes = (read_masked_scene(directory, mask) for directory in sources)
-            dataset = build_evaluation_dataset(client, model, scenes, seed=seed, on_progress=on_progress)
-        job = client.placement.evaluate_model(model, dataset, seed=seed, on_progress=on_progress)
-    report_evaluation(job, as_json, image_directory, force)
+    def build_dataset(client: playsmith.Client, on_progress: ProgressCallback) -> Dataset:
+        architecture = client.models.get_model(evaluation.model).architecture
+        if architecture in ACTION_ARCHITECTURES:
+            return build_training_dataset(client, sources, mask, on_progress, architecture, action_format)
+        from playsmith_panda3d import build_evaluation_dataset
+
+        scenes = (read_masked_scene(directory, mask) for directory in sources)
+        return build_evaluation_dataset(
+            client, evaluation.model, scenes, seed=evaluation.seed, on_progress=on_progress
+        )
+
+    evaluation.run_job("placement", build_dataset)
 
 
 def read_masked_scene(directory: Path, mask_path: Path | None) -> tuple[Scene, Region | None]:
@@ -241,13 +227,9 @@ def build_training_dataset(
                     record_scene(client, scene, recordings[index], region, on_progress)
             except InvalidInputError as error:
                 raise InvalidInputError(f"{source}: {error}") from None
-        dataset = build_dataset(
+        return build_dataset(
             recordings, on_progress, frame_kind=get_frame_kind(architecture), action_format=action_format
         )
-    # Now, because what was skipped may be why the job fails.
-    print_warnings(dataset.warnings)
-    dataset.warnings.clear()
-    return dataset
 
 
 def get_preview_paths(output: Path) -> dict[str, Path]:

@@ -49,7 +49,8 @@ def report_evaluation(job: Job, as_json: bool, image_directory: Path | None, for
         values = {metric.name: _encode_number(metric.value) for metric in job.metrics}
         print(json.dumps({"model": job.model, **values, "baselines": baselines}))
     else:
-        print_metrics(job.metrics)
+        # Metrics named KIND/GROUP/METRIC are breakdowns, which their task prints in a table of its own.
+        print_metrics([metric for metric in job.metrics if "/" not in metric.name])
     if image_directory:
         contents = {image_directory / Path(name).name: content for name, content in job.images.items()}
         check_outputs(*contents, force=force)

@@ -7,9 +7,9 @@ import typer
 
 import playsmith
 from playsmith_cli import options
-from playsmith_cli.content_options import OptionalSeed, parse_size
+from playsmith_cli.job_commands import Evaluation, Training, expand_job_options
+from playsmith_cli.option_values import parse_size
 from playsmith_cli.options import check_outputs, connect_client
-from playsmith_cli.reports import report_evaluation, report_training
 from playsmith_cli.terminal import print_warnings, show_progress
 
 app = typer.Typer(name="sprites", help="Learn from a game's sprites, and generate new ones.")
@@ -43,30 +43,13 @@ def inspect_sprites(
 
 
 @app.command("train")
-def train_model(
-    sources: Sources,
-    name: options.ModelName,
-    cell_size: CellSize = None,
-    architecture: options.Architecture = None,
-    max_minutes: options.MaxMinutes = None,
-    base_model: options.BaseModel = None,
-    seed: options.Seed = 0,
-    connection_file: options.ConnectionFile = None,
-) -> None:
+@expand_job_options
+def train_model(sources: Sources, training: Training, cell_size: CellSize = None) -> None:
     """Learn a set of sprites; 200 or more work well. Architectures: splice (default), gan."""
-    with show_progress() as on_progress:
-        dataset = playsmith.sprites.build_dataset(sources, parse_size("--cell-size", cell_size), on_progress)
-        with connect_client(connection_file) as client:
-            job = client.sprites.train_model(
-                name,
-                dataset,
-                architecture=architecture,
-                max_minutes=max_minutes,
-                base_model=base_model,
-                seed=seed,
-                on_progress=on_progress,
-            )
-    report_training(job)
+    size = parse_size("--cell-size", cell_size)
+    training.run_job(
+        "sprites", lambda _, on_progress: playsmith.sprites.build_dataset(sources, size, on_progress)
+    )
 
 
 @app.command("generate")
@@ -76,7 +59,7 @@ def generate_sprites(
     count: Annotated[int, typer.Option(min=1, max=1000, help="How many sprites.")] = 16,
     source: Annotated[Path | None, typer.Option(help="Make variations of this sprite.")] = None,
     strength: Annotated[float, typer.Option(help="How much variations differ, above 0 and up to 1.")] = 0.5,
-    seed: OptionalSeed = None,
+    seed: options.OptionalSeed = None,
     force: options.Force = False,
     connection_file: options.ConnectionFile = None,
 ) -> None:
@@ -102,19 +85,10 @@ def generate_sprites(
 
 
 @app.command("evaluate")
-def evaluate_model(
-    model: options.Model,
-    sources: Sources,
-    cell_size: CellSize = None,
-    as_json: options.Json = False,
-    image_directory: options.ImageDirectory = None,
-    seed: options.Seed = 0,
-    force: options.Force = False,
-    connection_file: options.ConnectionFile = None,
-) -> None:
+@expand_job_options
+def evaluate_model(evaluation: Evaluation, sources: Sources, cell_size: CellSize = None) -> None:
     """Compare generated silhouettes with those of sprites that the model was not trained on."""
-    with show_progress() as on_progress:
-        dataset = playsmith.sprites.build_dataset(sources, parse_size("--cell-size", cell_size), on_progress)
-        with connect_client(connection_file) as client:
-            job = client.sprites.evaluate_model(model, dataset, seed=seed, on_progress=on_progress)
-    report_evaluation(job, as_json, image_directory, force)
+    size = parse_size("--cell-size", cell_size)
+    evaluation.run_job(
+        "sprites", lambda _, on_progress: playsmith.sprites.build_dataset(sources, size, on_progress)
+    )

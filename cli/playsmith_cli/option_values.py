@@ -1,15 +1,9 @@
-"""Options that the levels and sprites commands share."""
+"""Parses the options whose values have several parts."""
 
 import re
-from typing import Annotated
-
-import typer
+from collections.abc import Sequence
 
 from playsmith.errors import InvalidInputError
-
-OptionalSeed = Annotated[
-    int | None, typer.Option(min=0, help="The same seed gives the same result. Default: random.")
-]
 
 
 def parse_numbers(option: str, text: str, pattern: str) -> tuple[int, ...]:
@@ -26,3 +20,17 @@ def parse_size(option: str, text: str | None) -> tuple[int, int] | None:
         return None
     width, height = parse_numbers(option, text, "WxH")
     return width, height
+
+
+def split_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def parse_assignments(option: str, assignments: Sequence[str] | None) -> dict[str, str]:
+    values = {}
+    for assignment in assignments or ():
+        name, separator, value = (part.strip() for part in assignment.partition("="))
+        if not separator or name in values:
+            raise InvalidInputError(f"{option} takes COLUMN=VALUE, once per column, not {assignment!r}.")
+        values[name] = value
+    return values
