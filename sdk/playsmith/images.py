@@ -21,10 +21,10 @@ _RAW_CHANNEL_COUNTS = {Image.ENCODING_RGB: 3, Image.ENCODING_RGBA: 4}
 _FILE_FORMATS = {Image.ENCODING_JPEG: "JPEG", Image.ENCODING_PNG: "PNG"}
 
 
-def read_image(path: Path) -> PIL.Image.Image:
+def read_image(path: Path, max_pixels: int = MAX_IMAGE_PIXELS) -> PIL.Image.Image:
     check_file_exists(path)
     with path.open("rb") as file:
-        return _decode_file(file, str(path), None, MAX_IMAGE_PIXELS)
+        return _decode_file(file, str(path), None, max_pixels)
 
 
 def _decode_file(file: IO[bytes], name: str, formats: list[str] | None, max_pixels: int) -> PIL.Image.Image:
