@@ -74,7 +74,7 @@ async def start_server(
     models_pb2_grpc.add_ModelServiceServicer_to_server(ModelServicer(model_store, file_store, TASKS), server)
     jobs_pb2_grpc.add_JobServiceServicer_to_server(JobServicer(job_runner), server)
     for task in TASKS:
-        task.add_servicer(server, model_cache)
+        task.add_servicer(task.import_function(task.servicer_class)(task, model_cache), server)
 
     if not settings.is_replica:
         model_store.remove_leftovers()

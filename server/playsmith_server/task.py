@@ -22,7 +22,9 @@ class Task:
     package: str
     # The first one is the default.
     architectures: Sequence[str]
-    # Called with the grpc.aio server and the ModelCache.
+    # As `import_function` takes it. Its constructor receives this task and the ModelCache.
+    servicer_class: str
+    # The service's generated `add_*Servicer_to_server`.
     add_servicer: Callable[[Any, Any], None]
     training_options_type: type[Message]
     evaluation_options_type: type[Message] = Empty

@@ -8,19 +8,14 @@ from playsmith_server.task import Task
 SERVICE_NAME = "tests.ToyService"
 
 
-def _add_servicer(server, model_cache):
-    async def predict(request, context):
-        reference, model = await model_cache.get_model(request["model"], TASK)
-        return Struct(fields={"model": {"string_value": str(reference)}, "slope": {"number_value": model}})
-
-    async def generate(request, context):
-        return (await model_cache.run_in_worker(request["model"], TASK, "loading:generate", request))[1]
-
+def _add_servicer(servicer, server):
     handlers = {
-        name: grpc.unary_unary_rpc_method_handler(method, Struct.FromString, Struct.SerializeToString)
-        for name, method in {"Predict": predict, "Generate": generate}.items()
+        method.__name__: grpc.unary_unary_rpc_method_handler(
+            method, Struct.FromString, Struct.SerializeToString
+        )
+        for method in (servicer.Predict, servicer.Generate)
     }
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE_NAME, handlers)])
 
 
-TASK = Task("toy", __name__, ("numpy", "torch"), _add_servicer, Struct)
+TASK = Task("toy", __name__, ("numpy", "torch"), "service:ToyServicer", _add_servicer, Struct)
