@@ -73,6 +73,7 @@ def test_level_without_a_goal_fails():
         ({"count": []}, 'no field named "count"'),
         ({"counts": {"tiles": "Z", "min": 1}}, "the tile 'Z'"),
         ({"counts": {"tiles": "P", "min": 2, "max": 1}}, "cannot be between 2 and 1"),
+        ({"counts": {"tiles": "P", "exactly": None}}, "must set exactly, min or max"),
         ({"reachability": {"start": "P", "goal": "G"}}, "solid or walkable"),
         ({"reachability": {"start": "P", "goal": "G", "solid": "X", "ladders": "H"}}, "only if gravity"),
         ({"reachability": {"start": {"cell": [9, 0]}, "goal": "G", "solid": "X"}}, "in a 3x1 level"),
@@ -104,6 +105,13 @@ def test_part_of_a_training_level_is_a_copy_until_a_tenth_differs():
     for count, cell in enumerate(cells[: len(cells) // 5], 1):
         tiles.flat[cell] = 3 - corpus.background - tiles.flat[cell]
         assert is_copy(tiles, corpus) == (count < len(cells) / 10)
+
+
+def test_rare_pair_is_irregular_only_if_it_breaks_an_object():
+    ordinary, odd = ["." * 40 + "[]..", "X" * 44], ["." * 39 + "X.].o", "X" * 44]
+    corpus = create_corpus(*[ordinary] * 9, odd)
+    irregular_pairs = np.argwhere(corpus.adjacency[0] & ~corpus.regular_adjacency[0])
+    assert [corpus.stacks[left] + corpus.stacks[right] for left, right in irregular_pairs] == [(".", "]")]
 
 
 def test_pattern_kl_matches_its_definition():

@@ -28,6 +28,8 @@ def read_constraints(source: ConstraintsLike) -> Constraints:
             document = read_json_object(Path(source))
         else:
             document = tomllib.loads(read_text(Path(source)))
+        if not document and document is not source:
+            raise InvalidInputError(f"{name} holds no constraint.")
         return json_format.ParseDict(_expand_shorthands("", document), Constraints())
     except (tomllib.TOMLDecodeError, json_format.ParseError, RecursionError) as error:
         raise InvalidInputError(f"{name} is invalid: {' '.join(str(error).split())}") from None

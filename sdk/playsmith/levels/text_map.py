@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import PIL.Image
 
@@ -28,6 +28,7 @@ class TextMap:
     delimiter: str = ""
     line_ending: str = "\n"
     suffix: str = ".txt"
+    is_orthogonal: ClassVar[bool] = True
 
     @classmethod
     def read_file(cls, path: Path) -> Self:
@@ -50,7 +51,8 @@ class TextMap:
     def export_template(self) -> dict[str, Any]:
         return {"delimiter": self.delimiter, "line_ending": self.line_ending, "suffix": self.suffix}
 
-    def write_grid(self, path: PathLike, grid: Grid) -> None:
+    def write_grid(self, path: PathLike, grid: Grid, *, keep_paths: bool = False) -> None:
+        """`keep_paths` has no effect, since a text level holds no path."""
         path = Path(path)
         rows = [[str(tile) for tile in row] for row in grid.get_rows()]
         if len(grid.layer_names) > 1 or None in grid.cells:

@@ -60,7 +60,15 @@ def render_layers(
         if not path or not (source.path.parent / str(path)).is_file():
             raise NotFoundError(f"{source.describe_position(node)}: the tileset image {path!r} is missing.")
         image = load_image(source.path.parent / str(path), transparent_color)
-        image = _crop_tile(image, tileset, tile_id) if node is tileset.node else image.copy()
+        if node is tileset.node:
+            image = _crop_tile(image, tileset, tile_id)
+        else:  # A tile of a collection may be a rectangle of its image.
+            left, top = source.read_integer(node, "x", 0), source.read_integer(node, "y", 0)
+            width, height = (
+                np.clip(source.read_integer(node, key, size), 1, size)
+                for key, size in zip(("width", "height"), image.size, strict=True)
+            )
+            image = image.crop((left, top, left + width, top + height))
         image = _apply_flags(image, gid, geometry.hexagonal)
         image.putalpha(image.getchannel("A").point(lambda alpha: alpha * opacity))
         offsets = source.list_children(tileset.node, "tileoffset")

@@ -43,6 +43,7 @@ class TiledMap:
                 f"{document.describe_position(root)}: the orientation {root.get('orientation')!r} is not "
                 f"supported. Use one of {', '.join(_ORIENTATIONS)}."
             )
+        self.is_orthogonal: bool = root.get("orientation") == "orthogonal"
         self.is_infinite = bool(document.read_integer(root, "infinite", 0))
         self.tilesets = TilesetTable(document)
         self._tile_layers: dict[str, _Layer] = {}
@@ -107,9 +108,12 @@ class TiledMap:
             )
         return Grid(cells, tuple(self._tile_layers), str(self._document.path))
 
-    def write_grid(self, path: PathLike, grid: Grid) -> None:
-        """Write this map with the cells of `grid`. Its objects stay, and its paths still resolve."""
-        output = self._create_copy(Path(path).parent)
+    def write_grid(self, path: PathLike, grid: Grid, *, keep_paths: bool = False) -> None:
+        """Write this map with the cells of `grid`. Its objects stay, and its paths still resolve.
+
+        `keep_paths` leaves them unchanged, for a file that will be moved beside the original.
+        """
+        output = self._create_copy((self._document.path if keep_paths else Path(path)).parent)
         output._replace_cells(self._encode_grid(grid), self.origin)
         write_file(Path(path), output._document.format_text(), durable=False)
 

@@ -170,6 +170,8 @@ class Rules:
         )
         counts = []
         for count in message.counts:
+            if not count.min and not count.HasField("max"):
+                raise InvalidInputError(f"The count of {list(count.tiles)} must set exactly, min or max.")
             maximum = count.max if count.HasField("max") else draft.tiles.size
             if not count.tiles or count.min > min(maximum, draft.tiles.size):
                 raise InvalidInputError(

@@ -18,6 +18,10 @@ from playsmith_server.tasks.levels.geometry import Array, Geometry, list_neighbo
 
 MAX_STACK_COUNT = 4096
 MAX_CORPUS_CELL_COUNT = 20_000_000
+# A pair of stacks is rare if it is in at most this share of the levels that hold either stack.
+_MAX_RARE_PAIR_SHARE = 0.2
+# A stack is a part of a larger object if, in some direction, it mostly adjoins stacks this infrequent in all.
+_MAX_PART_NEIGHBOR_FREQUENCY = 0.05
 
 # A tile's name per layer, or None where that layer is masked.
 Stack: TypeAlias = tuple[str | None, ...]
@@ -132,11 +136,35 @@ class Corpus:
     @cached_property
     def adjacency(self) -> Array:
         """`adjacency[direction, a, b]` is whether a training level has stack b in that direction from a."""
+        return self._pair_level_counts > 0
+
+    @cached_property
+    def regular_adjacency(self) -> Array:
+        """`adjacency` without the rare pairs that break a multi-tile object, such as half of a pipe.
+
+        A sampler meets far more situations than the training levels hold, so it would multiply these.
+        """
+        level_counts = np.bincount(
+            np.concatenate([np.unique(level) for level in self.levels]), minlength=len(self.stacks)
+        )
+        limits = (_MAX_RARE_PAIR_SHARE * level_counts).astype(np.uint32)
+        is_common = self._pair_level_counts > np.minimum.outer(limits, limits)
+        common_counts, rare_counts = (
+            self._pair_level_counts.sum(axis=2, where=mask) for mask in (is_common, ~is_common)
+        )
+        neighbor_frequencies = np.einsum("dab,b->da", is_common, self.frequencies)
+        is_part = (neighbor_frequencies < _MAX_PART_NEIGHBOR_FREQUENCY) & (2 * rare_counts < common_counts)
+        opposite_is_part = is_part[np.arange(len(is_part)) ^ 1]
+        return is_common | (self.adjacency & ~is_part[:, :, None] & ~opposite_is_part[:, None, :])
+
+    @cached_property
+    def _pair_level_counts(self) -> Array:
         direction_count = list_neighbors(self.geometry, 1, 1).shape[1]
-        adjacency = np.zeros((direction_count, len(self.stacks), len(self.stacks)), bool)
+        counts = np.zeros((direction_count, len(self.stacks), len(self.stacks)), np.uint32)
         for level in self.levels:
             cells = level.ravel()
             for direction, neighbors in enumerate(list_neighbors(self.geometry, *level.shape).T):
                 is_inside = neighbors >= 0
-                adjacency[direction, cells[is_inside], cells[neighbors[is_inside]]] = True
-        return adjacency
+                # A repeated index adds 1 only once.
+                counts[direction, cells[is_inside], cells[neighbors[is_inside]]] += 1
+        return counts

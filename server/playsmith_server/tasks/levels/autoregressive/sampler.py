@@ -44,6 +44,7 @@ class Sampler:
             raise InvalidInputError("The model is damaged: its weights do not match its vocabulary.")
         self._position_encoder = PositionEncoder(corpus)
         self.supports = solver.create_support_table(corpus.adjacency)
+        self.regular_supports = solver.create_support_table(corpus.regular_adjacency)
         # A row per stack, and a last one that allows all.
         self.pinned_domains = solver.pack_domains(
             np.vstack([np.eye(stack_count, dtype=bool), np.ones(stack_count, bool)])
@@ -65,6 +66,8 @@ class Level:
         self.random = random
         self._sampler = sampler
         self._draft = draft
+        # Pinned cells may need a rare pair.
+        self._supports = sampler.regular_supports if self.is_free.all() else sampler.supports
         self._free_domains = solver.pack_domains(draft.domains)
         self._row_inputs, self._column_inputs = map(sampler.compute_position_inputs, (0, 1), self.tiles.shape)
 
@@ -102,7 +105,7 @@ class Level:
             is_free.ravel(),
             domains.reshape(tiles.size, -1),
             list_neighbors(self._sampler.corpus.geometry, *tiles.shape),
-            self._sampler.supports,
+            self._supports,
             (result if preferences is None else preferences[crop]).flatten(),
         )
         canvas = solver.Canvas(result.ravel(), self._row_inputs[crop[0]], self._column_inputs[crop[1]])
