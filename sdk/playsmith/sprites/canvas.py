@@ -15,6 +15,8 @@ MAX_DATASET_PIXELS = 2**25
 def convert_to_sprite(image: ImageLike) -> Pixels:
     if not isinstance(image, PIL.Image.Image):
         image = PIL.Image.fromarray(convert_to_pixels(image))
+    elif image.mode == "I;16":  # Pillow's conversion clips these values instead of scaling them.
+        image = PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     pixels = np.array(image.convert("RGBA"))
     pixels[pixels[..., 3] == 0] = 0
     return pixels

@@ -46,6 +46,11 @@ def read_sprites(
     images = _read_images(sources, on_progress)
     if keyed_names := [name for name, pixels in images if remove_key_color(pixels)]:
         result.warnings.append(f"Made the background colour transparent in {_list_names(keyed_names)}.")
+    if opaque_names := [name for name, pixels in images if pixels[..., 3].min() == 255]:
+        result.warnings.append(
+            f"Found no transparency and no single background colour in {_list_names(opaque_names)}, so every "
+            "pixel counts as part of a sprite. JPEG keeps neither; save such sprites as PNG."
+        )
     median_size = statistics.median(pixels.size for _, pixels in images)
     distinct_sprites: dict[object, Pixels] = {}
     skipped_names: dict[str, list[str]] = {"are empty or faint": [], "repeat another sprite": []}
