@@ -122,14 +122,21 @@ def _encode_row(row: Mapping[str, Any]) -> cards_pb2.Row:
 
 def _decode_cards(response: cards_pb2.RowsResponse, rows: Sequence[Mapping[str, Any]]) -> list[Card]:
     columns = [(column.name, normalize_key(column.name), column) for column in response.columns]
+    scalars: dict[tuple[str, str], Any] = {}
 
     def decode_card(message: cards_pb2.CompletedRow, given: Mapping[str, Any]) -> Card:
         card, cells = Card(), message.cells
         for name, key, column in columns:
-            if name in cells:
-                # A given value comes back as the same object, whatever its type.
-                is_given = key in given and encode_cell(given[key]) == cells[name]
-                card[name] = given[key] if is_given else decode_cell(cells[name], column)
+            if (cell := cells.get(name)) is None:
+                continue
+            if key in given and encode_cell(given[key]) == cell:
+                card[name] = given[key]  # The same object, whatever its type.
+            elif (name, cell) in scalars:
+                card[name] = scalars[name, cell]
+            else:
+                card[name] = decode_cell(cell, column)
+                if not isinstance(card[name], list | dict):  # Cards must not share a mutable value.
+                    scalars[name, cell] = card[name]
         card.probability, card.seed = message.probability, response.seed
         card.alternatives = [decode_card(alternative, given) for alternative in message.alternatives]
         return card

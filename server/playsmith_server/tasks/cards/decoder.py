@@ -30,14 +30,20 @@ class Decoder:
         self._is_strict = is_strict
         self._generated_names: set[str] = set()
 
-    def predict_values(self, rows: Rows, column: int) -> tuple[Array, Array, Array]:
-        """Return the log-probabilities and numbers of an unknown column's values, and each row's context.
+    def predict_values(self, rows: Rows, column: int) -> tuple[Array, Array]:
+        """Return the [row, value] log-probabilities and numbers of an unknown column's values.
 
         Rows in which the rules allow no value have only -inf.
         """
+        scores, numbers, contexts = self._predict_contexts(rows, column, is_sampling=False)
+        return scores[contexts], numbers[contexts]
+
+    def _predict_contexts(self, rows: Rows, column: int, is_sampling: bool) -> tuple[Array, Array, Array]:
+        """Return `predict_values` of the distinct rows, and each row's index among those."""
         first_indices, contexts = rows.find_distinct()
-        logits = self._model.predictor.predict_logits(rows.select(first_indices), column)[contexts]
-        offsets, numbers = self._model.rules.score_values(rows, column, self._is_strict)
+        distinct_rows = rows.select(first_indices)
+        logits = self._model.predictor.predict_logits(distinct_rows, column, is_sampling)
+        offsets, numbers = self._model.rules.score_values(distinct_rows, column, self._is_strict)
         return _normalize_logits(logits + offsets), numbers, contexts
 
     def sample_values(self, rows: Rows, is_target: Array) -> tuple[Rows, Array]:
@@ -55,8 +61,9 @@ class Decoder:
             is_valid = np.isfinite(scores)
             results.assign(pending[is_valid], samples.select(is_valid))
             log_probabilities[pending[is_valid]] = scores[is_valid]
-            is_copy = avoids_copies & is_target[pending].all(1) & model.find_seen_rows(samples)
-            if not len(pending := pending[~is_valid | is_copy]):
+            if avoids_copies:
+                is_valid &= ~(is_target[pending].all(1) & model.find_seen_rows(samples))
+            if not len(pending := pending[~is_valid]):
                 break
         return results, log_probabilities
 
@@ -64,10 +71,13 @@ class Decoder:
         log_probabilities = np.zeros(len(rows))
         for column in self._model.rules.column_order:
             if len(indices := np.flatnonzero(is_target[:, column])):
-                scores, numbers, contexts = self.predict_values(rows.select(indices), column)
-                cumulative = np.exp(_normalize_logits(scores / self._temperature)).cumsum(1)
+                scores, numbers, contexts = self._predict_contexts(
+                    rows.select(indices), column, is_sampling=True
+                )
+                tempered = scores if self._temperature == 1 else _normalize_logits(scores / self._temperature)
+                cumulative = np.exp(tempered).cumsum(1)[contexts]
                 thresholds = self._draw_stratified(contexts) * cumulative[:, -1]
-                choices = (np.arange(len(indices)), (cumulative > thresholds[:, None]).argmax(1))
+                choices = (contexts, (cumulative > thresholds[:, None]).argmax(1))
                 rows.codes[indices, column], rows.numbers[indices, column] = choices[1], numbers[choices]
                 log_probabilities[indices] += scores[choices]
         return log_probabilities
@@ -93,7 +103,7 @@ class Decoder:
             is_active = is_target[owners, column]
             if not len(active := np.flatnonzero(is_active)):
                 continue
-            scores, numbers, _ = self.predict_values(beams.select(active), column)
+            scores, numbers = self.predict_values(beams.select(active), column)
             best_codes = np.argsort(-scores, axis=1, kind="stable")[:, :beam_width]
             choices = (np.repeat(np.arange(len(active)), best_codes.shape[1]), best_codes.ravel())
             parents = np.concatenate([active[choices[0]], np.flatnonzero(~is_active)])

@@ -30,7 +30,7 @@ def measure_accuracy(model: CardModel, rows: Rows, context: JobContext) -> list[
         batch = rows.select(np.arange(start, min(start + _BATCH_ROW_COUNT, len(rows))))
         for index in range(len(columns)):
             context.report_progress("Scoring", (start + len(batch) * index / len(columns)) / len(rows))
-            scores, numbers, _ = decoder.predict_values(batch.hide_column(index), index)
+            scores, numbers = decoder.predict_values(batch.hide_column(index), index)
             codes = scores.argmax(1)
             correct_counts[index] += _compare_cells(
                 batch, index, codes, numbers[np.arange(len(batch)), codes]

@@ -17,8 +17,11 @@ ARCHITECTURE_REVISION = 1
 class Predictor(Protocol):
     """What an architecture provides. The decoder does the rest."""
 
-    def predict_logits(self, rows: Rows, column: int) -> Array:
-        """Return [row, value] logits for the value column `column`, which is unknown in every row."""
+    def predict_logits(self, rows: Rows, column: int, is_sampling: bool) -> Array:
+        """Return [row, value] logits for the value column `column`, which is unknown in every row.
+
+        If `is_sampling`, an ensemble may answer each row with one of its members.
+        """
 
     def sample_texts(
         self, rows: Rows, column: int, temperature: float, random: np.random.Generator

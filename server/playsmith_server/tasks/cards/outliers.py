@@ -53,7 +53,7 @@ def _score_batch(
     frequencies = vocabulary.count_values(model.training_rows) / len(model.training_rows)
     scores, predictions = np.full(rows.codes.shape, -np.inf), {}
     for index in columns:
-        log_probabilities, numbers, _ = decoder.predict_values(rows.hide_column(index), index)
+        log_probabilities, numbers = decoder.predict_values(rows.hide_column(index), index)
         predictions[index] = np.exp(log_probabilities), numbers
         column_frequencies = frequencies[vocabulary.get_value_slice(index)]
         scores[:, index] = _score_cells(

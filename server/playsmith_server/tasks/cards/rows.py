@@ -50,8 +50,13 @@ class Rows:
         return rows
 
     def find_distinct(self) -> tuple[Array, Array]:
-        """Group the rows with equal codes and texts. Return a row of each group, and each row's group."""
+        """Group the rows with equal cells. Return a row of each group, and each row's group."""
         groups: dict[tuple[Any, ...], int] = {}
-        keys = zip(map(bytes, np.ascontiguousarray(self.codes)), *self.texts.T, strict=True)
+        values = np.ascontiguousarray(np.hstack([self.codes, np.nan_to_num(self.numbers)]))
+        keys = zip(
+            values.view(f"V{values.itemsize * values.shape[1]}").ravel().tolist(),
+            *self.texts.T.tolist(),
+            strict=True,
+        )
         group_indices = np.array([groups.setdefault(key, len(groups)) for key in keys], int)
         return np.unique(group_indices, return_index=True)[1], group_indices

@@ -74,16 +74,11 @@ class NameGenerator:
     def sample_fills(self, rows: Rows, temperature: float, random: np.random.Generator) -> list[str]:
         """Return a text for the first gap of each row's name, or "" where the result is malformed."""
         prefixes, _, suffixes = zip(*(text.partition(GAP) for text in rows.texts[:, 0]), strict=True)
-        symbols = [
-            np.array(
-                [
-                    self._encode_character(prefix[-distance:][:1] * (len(prefix) >= distance))
-                    for prefix in prefixes
-                ]
-            )
-            for distance in range(1, self._order + 1)
-        ]
-        contexts = self._pack_contexts(symbols)
+        symbols_by_prefix = {
+            prefix: list(map(self._encode_character, prefix[::-1].ljust(self._order, "\0")[: self._order]))
+            for prefix in set(prefixes)
+        }
+        contexts = self._pack_contexts(list(np.array([symbols_by_prefix[prefix] for prefix in prefixes]).T))
         # A gap with text after it is one word, or a few letters if that text is the end of a word.
         stop_symbols = np.array([self._encode_character(suffix[:1]) for suffix in suffixes])
         is_inner, space = np.array(list(map(bool, suffixes))), self._encode_character(" ")

@@ -14,6 +14,7 @@ from playsmith_server.tasks.cards.value_table import ValueStatistics, export_par
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 
 _BATCH_SIZE = 512
+_MIN_DIVIDED_ROW_COUNT = 100
 
 
 class RetrievalPredictor:
@@ -62,18 +63,21 @@ class RetrievalPredictor:
         return Batch(*map(torch.from_numpy, arrays), torch.from_numpy(context.evidence).float())  # type: ignore[call-arg]
 
     @torch.inference_mode()
-    def predict_logits(self, rows: Rows, column: int) -> Array:
-        context, results = self.query_names(rows), []
-        for start in range(0, len(rows), _BATCH_SIZE):
-            part = slice(start, start + _BATCH_SIZE)
-            batch = self.create_batch(
-                rows.codes[part], np.full(len(rows), column)[part], context.select(part)
-            )
-            logits = torch.stack([network(batch) for network in self.networks])
-            results.append(
-                logits[..., : len(self._vocabulary.value_columns[column])].log_softmax(2).logsumexp(0)
-            )
-        return torch.cat(results).numpy()
+    def predict_logits(self, rows: Rows, column: int, is_sampling: bool) -> Array:
+        context, networks = self.query_names(rows), list(self.networks)
+        value_count = len(self._vocabulary.value_columns[column])
+        # The ensemble is a mixture, so a large sample divided among the networks has its distribution.
+        is_divided = is_sampling and len(rows) >= _MIN_DIVIDED_ROW_COUNT
+        groups = [[network] for network in networks] if is_divided else [networks]
+        results = np.empty((len(rows), value_count), np.float32)
+        for offset, group in enumerate(groups):
+            for start in range(offset, len(rows), _BATCH_SIZE * len(groups)):
+                part = slice(start, start + _BATCH_SIZE * len(groups), len(groups))
+                codes = rows.codes[part]
+                batch = self.create_batch(codes, np.full(len(codes), column), context.select(part))
+                logits = torch.stack([network(batch)[:, :value_count] for network in group])
+                results[part] = logits.log_softmax(2).logsumexp(0).numpy()
+        return results
 
     def sample_texts(
         self, rows: Rows, column: int, temperature: float, random: np.random.Generator

@@ -97,7 +97,7 @@ class SequencePredictor:
             yield indices, outputs[:, 0], state
 
     @torch.inference_mode()
-    def predict_logits(self, rows: Rows, column: int) -> Array:
+    def predict_logits(self, rows: Rows, column: int, is_sampling: bool) -> Array:
         vocabulary = self.serializer.vocabulary
         logits = np.empty((len(rows), len(vocabulary.value_columns[column])))
         for indices, outputs, _ in self._iterate_batches(
