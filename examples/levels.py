@@ -1,10 +1,10 @@
 """Trains on scripted platformer levels, generates playable ones, and fills a hole in one.
 
-Run `python examples/levels.py OUTPUT_DIRECTORY`. With your own game, pass its files to `build_dataset`.
+Run `python examples/levels.py`. With your own game, pass its files to `build_dataset`.
 """
 
 import random
-import sys
+import tempfile
 from pathlib import Path
 
 import playsmith
@@ -48,7 +48,8 @@ def run_example(output_directory: Path, max_minutes: float = 1) -> None:
             print(grid, end="\n\n")
             template.write_grid(output_directory / f"level-{index}.txt", grid)
             template.render_grid(grid).save(output_directory / f"level-{index}.png")
+    print(f"Wrote the levels and their images to {output_directory}.")
 
 
 if __name__ == "__main__":
-    run_example(Path(sys.argv[1]))
+    run_example(Path(tempfile.mkdtemp(prefix="playsmith-")))

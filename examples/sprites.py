@@ -1,10 +1,10 @@
 """Trains on scripted creatures, generates new ones, and makes variations of one.
 
-Run `python examples/sprites.py OUTPUT_DIRECTORY`. With your own game, pass its files to `build_dataset`.
+Run `python examples/sprites.py`. With your own game, pass its files to `build_dataset`.
 """
 
 import random
-import sys
+import tempfile
 from pathlib import Path
 
 import PIL.Image
@@ -47,11 +47,11 @@ def run_example(output_directory: Path) -> None:
         sprites = client.sprites.generate_images(model, 16, seed=1)
         variations = client.sprites.generate_images(model, 16, source=create_creature(999), seed=1)
 
-    output_directory.mkdir(parents=True, exist_ok=True)
     create_sheet(sprites).save(output_directory / "sheet.png")
     render_preview(sprites).save(output_directory / "preview.png")
     render_preview(variations).save(output_directory / "variations.png")
+    print(f"Wrote sheet.png, preview.png and variations.png to {output_directory}.")
 
 
 if __name__ == "__main__":
-    run_example(Path(sys.argv[1]))
+    run_example(Path(tempfile.mkdtemp(prefix="playsmith-")))
