@@ -40,7 +40,7 @@ REPLAY_PARSER = Pybind11Extension(
 setup(
     packages=[package for root in PACKAGE_ROOTS.values() for package in find_packages(root)],
     package_dir={package: f"{root}/{package}" for package, root in PACKAGE_ROOTS.items()},
-    package_data={"": ["py.typed", "*.pyi"]},
+    package_data={"": ["py.typed", "*.pyi", "*.css"]},
     ext_modules=[REPLAY_PARSER],
     cmdclass={"build_ext": BuildReplayParser},
 )

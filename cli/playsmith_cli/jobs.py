@@ -21,20 +21,9 @@ JobId = Annotated[str, typer.Argument(help="An id from `playsmith jobs list`.")]
 @app.command("list")
 def list_jobs(connection_file: ConnectionFile = None) -> None:
     """List jobs, oldest first."""
-    from playsmith.v1.jobs_pb2 import JobKind
-
     with connect_client(connection_file) as client:
         jobs = client.jobs.list_jobs()
-    rows = (
-        (
-            job.id,
-            job.task,
-            JobKind.Name(job.kind).removeprefix("JOB_KIND_").lower(),
-            job.model,
-            _describe_state(job),
-        )
-        for job in jobs
-    )
+    rows = ((job.id, job.task, describe_kind(job), job.model, describe_state(job)) for job in jobs)
     print_table(("id", "task", "kind", "model", "state"), rows)
 
 
@@ -52,7 +41,7 @@ def watch_job(job_id: JobId, connection_file: ConnectionFile = None) -> None:
 def cancel_job(job_id: JobId, connection_file: ConnectionFile = None) -> None:
     """Stop a job. It stores no model."""
     with connect_client(connection_file) as client:
-        print(f"Job {job_id}: {_describe_state(client.jobs.cancel_job(job_id))}")
+        print(f"Job {job_id}: {describe_state(client.jobs.cancel_job(job_id))}")
 
 
 @app.command("join")
@@ -66,7 +55,13 @@ def join_jobs() -> None:
     )
 
 
-def _describe_state(job: Job) -> str:
+def describe_kind(job: Job) -> str:
+    from playsmith.v1.jobs_pb2 import JobKind
+
+    return JobKind.Name(job.kind).removeprefix("JOB_KIND_").lower()
+
+
+def describe_state(job: Job) -> str:
     from playsmith.v1.jobs_pb2 import JOB_STATE_RUNNING, JobState
 
     state = JobState.Name(job.state).removeprefix("JOB_STATE_").lower()

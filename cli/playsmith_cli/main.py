@@ -10,6 +10,7 @@ import typer
 import playsmith
 from playsmith_cli import buildings, cards, demo, eraser, jobs, levels, models, placement, serve, sprites
 from playsmith_cli.options import ConnectionFile
+from playsmith_cli.playground.command import run_playground
 from playsmith_cli.terminal import print_error
 
 TASK_APPS = [
@@ -24,6 +25,8 @@ TASK_APPS = [
 # The extra that installs each optional package.
 _EXTRAS = {
     "cryptography": "server",
+    "fastapi": "playground",
+    "gradio": "playground",
     "grpc_health": "server",
     "grpc_reflection": "server",
     "malmoenv": "malmo",
@@ -35,6 +38,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command("demo")(demo.run_demo)
+app.command("playground")(run_playground)
 app.command("serve")(serve.run_server)
 app.command("rotate-tokens")(serve.rotate_tokens)
 for group in (*TASK_APPS, models.app, jobs.app):

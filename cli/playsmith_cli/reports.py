@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from playsmith.v1.jobs_pb2 import Job
 
 
-def print_metrics(metrics: Sequence[Metric]) -> None:
+def tabulate_metrics(metrics: Sequence[Metric]) -> tuple[Sequence[str], Iterator[Sequence[str]]]:
+    """Return a header, and a row for each metric."""
     baselines = sorted({name for metric in metrics for name in metric.baselines})
     rows = (
         (
@@ -27,7 +28,11 @@ def print_metrics(metrics: Sequence[Metric]) -> None:
         )
         for metric in metrics
     )
-    print_table(("metric", "model", *baselines, "meaning"), rows)
+    return ("metric", "model", *baselines, "meaning"), rows
+
+
+def print_metrics(metrics: Sequence[Metric]) -> None:
+    print_table(*tabulate_metrics(metrics))
 
 
 def report_training(job: Job) -> None:

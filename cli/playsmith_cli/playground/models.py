@@ -1,0 +1,72 @@
+"""The tab that lists the models, with their metrics and images."""
+
+import io
+from typing import Any
+
+import gradio as gr
+import PIL.Image
+
+import playsmith
+from playsmith.v1.models_pb2 import ModelInfo
+from playsmith_cli.playground import widgets
+from playsmith_cli.reports import tabulate_metrics
+
+_NO_MODELS = (
+    '<p class="hint">There is no model yet. <code>playsmith demo</code> trains one in a minute, and '
+    "<code>playsmith TASK train</code> learns from your own files.</p>"
+)
+
+
+def add_tab(client: playsmith.Client) -> None:
+    @widgets.report_errors
+    def list_models(selected_name: str | None) -> Any:
+        models = sorted(client.models.list_models(), key=lambda model: (model.task, model.name))
+        names = [model.name for model in models]
+        return gr.update(
+            choices=[(f"{model.name} ({model.task})", model.name) for model in models],
+            value=selected_name if selected_name in names else next(iter(names), None),
+            visible=bool(names),
+        )
+
+    @widgets.report_errors
+    def show_model(name: str | None) -> tuple[str, Any]:
+        if not name:
+            return _NO_MODELS, gr.update(visible=False)
+        model = client.models.get_model(name)
+        reference = f"{model.name}@{model.version}"
+        images = [
+            (
+                PIL.Image.open(io.BytesIO(b"".join(client.models.download_file(reference, file_name)))),
+                file_name,
+            )
+            for file_name in model.file_names
+            if file_name.endswith(".png")
+        ]
+        return _describe_model(model), gr.update(value=images, visible=bool(images))
+
+    with gr.Tab("Models") as tab, gr.Row():
+        with widgets.create_controls_column():
+            selection = gr.Radio([], label="Models", interactive=True, elem_classes="vertical-list")
+        with widgets.create_results_column():
+            description = gr.HTML()
+            gallery = gr.Gallery(
+                show_label=False, format="png", object_fit="contain", buttons=["download"], visible=False
+            )
+
+    gr.on(
+        [gr.context.Context.root_block.load, tab.select],
+        list_models,
+        selection,
+        selection,
+        show_progress="hidden",
+    ).success(show_model, selection, [description, gallery], show_progress="hidden")
+    selection.input(show_model, selection, [description, gallery], show_progress="hidden")
+
+
+def _describe_model(model: ModelInfo) -> str:
+    created = model.creation_time.ToDatetime().strftime("%Y-%m-%d %H:%M UTC")
+    summary = widgets.format_summary(
+        f"{model.name}@{model.version} is a {model.task} model of the {model.architecture} architecture, "
+        f"trained {created}. On data held out from training:"
+    )
+    return summary + widgets.format_table(*tabulate_metrics(model.metrics))
