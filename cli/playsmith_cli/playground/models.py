@@ -1,10 +1,10 @@
 """The tab that lists the models, with their metrics and images."""
 
-import io
+import base64
+import html
 from typing import Any
 
 import gradio as gr
-import PIL.Image
 
 import playsmith
 from playsmith.v1.models_pb2 import ModelInfo
@@ -29,29 +29,24 @@ def add_tab(client: playsmith.Client) -> None:
         )
 
     @widgets.report_errors
-    def show_model(name: str | None) -> tuple[str, Any]:
+    def show_model(name: str | None) -> str:
         if not name:
-            return _NO_MODELS, gr.update(visible=False)
+            return _NO_MODELS
         model = client.models.get_model(name)
-        reference = f"{model.name}@{model.version}"
-        images = [
-            (
-                PIL.Image.open(io.BytesIO(b"".join(client.models.download_file(reference, file_name)))),
-                file_name,
+        figures = (
+            _format_figure(
+                file_name, b"".join(client.models.download_file(f"{name}@{model.version}", file_name))
             )
             for file_name in model.file_names
             if file_name.endswith(".png")
-        ]
-        return _describe_model(model), gr.update(value=images, visible=bool(images))
+        )
+        return _describe_model(model) + "".join(figures)
 
     with gr.Tab("Models") as tab, gr.Row():
         with widgets.create_controls_column():
             selection = gr.Radio([], label="Models", interactive=True, elem_classes="vertical-list")
         with widgets.create_results_column():
             description = gr.HTML()
-            gallery = gr.Gallery(
-                show_label=False, format="png", object_fit="contain", buttons=["download"], visible=False
-            )
 
     gr.on(
         [gr.context.Context.root_block.load, tab.select],
@@ -59,14 +54,19 @@ def add_tab(client: playsmith.Client) -> None:
         selection,
         selection,
         show_progress="hidden",
-    ).success(show_model, selection, [description, gallery], show_progress="hidden")
-    selection.input(show_model, selection, [description, gallery], show_progress="hidden")
+    ).success(show_model, selection, description, show_progress="hidden")
+    selection.input(show_model, selection, description, show_progress="hidden")
+
+
+def _format_figure(file_name: str, png: bytes) -> str:
+    image = f'<img src="data:image/png;base64,{base64.b64encode(png).decode()}" alt="">'
+    return f"<figure><figcaption>{html.escape(file_name)}</figcaption>{image}</figure>"
 
 
 def _describe_model(model: ModelInfo) -> str:
     created = model.creation_time.ToDatetime().strftime("%Y-%m-%d %H:%M UTC")
     summary = widgets.format_summary(
-        f"{model.name}@{model.version} is a {model.task} model of the {model.architecture} architecture, "
-        f"trained {created}. On data held out from training:"
+        f"{model.name}@{model.version}: {model.task}, {model.architecture}, {created}"
     )
+    summary += "<p>On data held out from training, beside simpler methods:</p>"
     return summary + widgets.format_table(*tabulate_metrics(model.metrics))

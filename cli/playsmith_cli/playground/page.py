@@ -34,12 +34,17 @@ def create_app(client: playsmith.Client) -> ASGIApp:
         with gr.Tabs():
             for add_tab in _TAB_BUILDERS:
                 add_tab(client)
+    theme = gr.themes.Default(
+        primary_hue="emerald",
+        neutral_hue="slate",
+        font=[gr.themes.Font(name) for name in ("system-ui", "sans-serif")],
+    ).set(body_text_color_subdued="*neutral_500")
     return gr.mount_gradio_app(
         fastapi.FastAPI(openapi_url=None),
         blocks,
         "/",
         server_name="127.0.0.1",
-        theme=gr.themes.Default(primary_hue="emerald", neutral_hue="slate"),
+        theme=theme,
         css=Path(__file__).with_name("style.css").read_text(encoding="utf-8"),
         footer_links=[],
         max_file_size=_MAX_UPLOAD_SIZE,

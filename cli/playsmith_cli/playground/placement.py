@@ -36,9 +36,9 @@ def add_tab(client: playsmith.Client) -> None:
         write_results(output, scene, objects, on_progress)
         images = get_preview_paths(output)
         counts = Counter(item.category or item.asset for item in objects).most_common(8)
-        details = "".join(f" {name}: {count:,}." for name, count in counts)
+        details = ", ".join(f"{count:,} {name}" for name, count in counts) or "none fit this terrain"
         return (
-            widgets.format_summary(f"Placed {len(objects):,} objects with seed {seed}.{details}"),
+            widgets.format_summary(f"Placed {len(objects):,} objects with seed {seed}: {details}."),
             (images["before-ground"], images["after-ground"]),
             (images["before-above"], images["after-above"]),
             widgets.offer_download(output.parent),
