@@ -78,7 +78,7 @@ def add_tab(client: playsmith.Client) -> None:
     with widgets.open_task_tab(client, "cards", introduction) as model, gr.Row():
         with widgets.create_controls_column():
             model.render()
-            count = gr.Slider(1, _MAX_SHOWN_CARD_COUNT, 12, step=1, label="Count")
+            count = gr.Slider(1, _MAX_SHOWN_CARD_COUNT, 12, step=1, label="Count", interactive=True)
             temperature = widgets.create_temperature_slider()
             seed = widgets.create_seed_input()
             generate_button = gr.Button("Generate", variant="primary")
@@ -117,12 +117,12 @@ def _add_fields(columns: Iterable[Column]) -> dict[str, gr.Textbox | gr.Dropdown
             if column.type == COLUMN_TYPE_NAME:
                 placeholder = f"Any, or Evil {DEFAULT_MASK_TOKEN} King"
                 fields[column.name] = gr.Textbox(
-                    label=column.name, placeholder=placeholder, min_width=190, interactive=True
+                    label=column.name, placeholder=placeholder, min_width=170, interactive=True
                 )
             elif column.values:
                 choices = [("Any", ""), *((value, value) for value in column.values if value)]
                 fields[column.name] = gr.Dropdown(
-                    choices, value="", label=column.name, min_width=130, interactive=True
+                    choices, value="", label=column.name, min_width=100, interactive=True
                 )
     return fields
 

@@ -7,11 +7,12 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
-from playsmith.buildings import Building, BuildTile, Map, Tile, get_building_type
+from playsmith.buildings import Building, BuildTile, Map, Tile
 from playsmith.buildings.building_types import BUILDING_TYPES, GEYSER
 from playsmith.v1.buildings_pb2 import Sample
 
 _TILE_SIDE = 16
+_CHARACTERS_PER_TILE = 3
 _VIEW_TILE_COUNT = 40
 _MIN_PROBABILITY = 1e-3
 _GROUND_COLOR, _UNWALKABLE_COLOR = (74, 80, 88), (22, 26, 34)
@@ -52,8 +53,9 @@ def draw_heat_map(sample: Sample, tiles: Sequence[BuildTile]) -> PIL.Image.Image
     for building in state.buildings:
         if building.status != Building.STATUS_ABANDONED:
             draw_footprint(building.unit_id, building.x, building.y, _BUILDING_COLOR, "black")
-            name = get_building_type(building.unit_id).name.rpartition("_")[2]
-            draw.text((building.x * _TILE_SIDE + 3, building.y * _TILE_SIDE + 2), name[:5])
+            building_type = BUILDING_TYPES[building.unit_id]
+            name = building_type.name.rpartition("_")[2][: building_type.width * _CHARACTERS_PER_TILE - 1]
+            draw.text((building.x * _TILE_SIDE + 3, building.y * _TILE_SIDE + 2), name)
     for x, y, probability in tiles:
         if probability >= _MIN_PROBABILITY:
             draw.rectangle(_get_box(x, y, 1, 1), _get_heat_color(probability))

@@ -69,9 +69,8 @@ def open_task_tab(client: playsmith.Client, task: str, introduction: str) -> Ite
     with gr.Tab(task.capitalize()) as tab:
         gr.HTML(f"<p>{introduction}</p>", elem_classes="introduction")
         hint = gr.HTML(
-            f"<p>There is no {task} model yet. Train one with "
+            f'<p class="hint">There is no {task} model yet. Train one with '
             f"<code>playsmith {task} train DATA --name MODEL</code>, then open this tab again.</p>",
-            elem_classes="hint",
             visible=False,
         )
         dropdown = gr.Dropdown([], label="Model", filterable=False, interactive=True, render=False)
