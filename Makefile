@@ -2,15 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 PROTO_BIN := .venv-proto/bin
 PROTO_OUTPUT ?= sdk
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALLER ?= $(BIN)/pip install
+INSTALL := $(INSTALLER) --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-extended lint format proto proto-python check-proto
+# Tests start hundreds of processes, which would each compile the modules that they import.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo install test pytest test-extended lint format proto proto-python check-proto
 
 demo: .venv/demo.stamp
 	$(BIN)/playsmith demo --force
 
-test: lint check-proto
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --durations 15
+install: .venv/dev.stamp .venv-proto/stamp
+
+test: lint check-proto pytest
+
+# With a test process on each core, PyTorch's threads would only wait for each other.
+pytest: .venv/dev.stamp
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup --durations 40
 
 test-extended: .venv/dev.stamp
 	$(BIN)/pytest -m extended --timeout 3600
@@ -33,7 +42,7 @@ proto-python: .venv-proto/stamp
 		--python_out=$(PROTO_OUTPUT) --grpc_python_out=$(PROTO_OUTPUT) --mypy_out=quiet:$(PROTO_OUTPUT) \
 		proto/playsmith/v1/*.proto
 
-check-proto:
+check-proto: .venv-proto/stamp
 	rm -rf build/proto && mkdir -p build/proto
 	$(MAKE) proto-python PROTO_OUTPUT=build/proto
 	diff --recursive --exclude=__init__.py --exclude=__pycache__ build/proto/playsmith/v1 sdk/playsmith/v1
@@ -46,7 +55,7 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev.stamp: pyproject.toml setup.py constraints.txt $(wildcard native/*) | $(BIN)/pip
-	$(INSTALL) ".[server,panda3d,malmo,gpt,dev]"
+	$(INSTALL) ".[server,panda3d,malmo,gpt,playground,dev]"
 	touch $@ .venv/demo.stamp
 
 # Generated code imports only on runtimes at least as new as its generator, so the generator is old and isolated.

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from pybind11.setup_helpers import Pybind11Extension, build_ext
+from pybind11.setup_helpers import ParallelCompile, Pybind11Extension, build_ext
 from setuptools import find_packages, setup
 
 PACKAGE_ROOTS = {
@@ -37,6 +37,7 @@ REPLAY_PARSER = Pybind11Extension(
     optional=True,  # Without a compiler, everything except reading replays still installs.
 )
 
+ParallelCompile().install()
 setup(
     packages=[package for root in PACKAGE_ROOTS.values() for package in find_packages(root)],
     package_dir={package: f"{root}/{package}" for package, root in PACKAGE_ROOTS.items()},

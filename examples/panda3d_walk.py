@@ -1,34 +1,35 @@
-"""Walks across a scene in Panda3D while a model populates the ground ahead, and saves the walk as a GIF.
+"""Walk across an empty island in Panda3D while a model populates the ground ahead, and save a GIF.
 
-Run `playsmith demo` first, and then:
-
-    python examples/panda3d_walk.py demo-island playsmith-demo/island walk.gif
+Run `python examples/panda3d_walk.py`.
 """
 
-import argparse
 import math
+import tempfile
 from pathlib import Path
 
 import playsmith
-from playsmith.placement import Camera, Scene, read_scene
-from playsmith_panda3d import World
+from playsmith.placement import Camera, Scene, build_dataset
+from playsmith.placement.island import design_island, generate_island
+from playsmith_panda3d import World, record_scene
 from playsmith_panda3d.previews import render_image
 
-FRAME_COUNT = 40
+FRAME_COUNT = 30
 
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("model")
-parser.add_argument("scene", type=Path)
-parser.add_argument("output", type=Path)
-arguments = parser.parse_args()
-if arguments.output.exists():
-    parser.error(f"{arguments.output} already exists.")
 
-terrain = read_scene(arguments.scene).terrain
+def train_model(client: playsmith.Client) -> str:
+    """Learn from another island, which a script has finished."""
+    terrain = generate_island(size=320, seed=1)
+    region = terrain.compute_playable_region()
+    with tempfile.TemporaryDirectory() as recording:
+        record_scene(client, Scene(terrain, design_island(terrain, region)), recording, region)
+        return client.placement.train_model("example-panda3d", build_dataset([recording])).model
+
+
+terrain = generate_island(size=384, seed=7)
 world, images = World(Scene(terrain, [])), []
 with (
     playsmith.Client(start_server=True) as client,
-    client.placement.open_stream(arguments.model, water_level=terrain.water_level) as stream,
+    client.placement.open_stream(train_model(client), water_level=terrain.water_level) as stream,
 ):
     for index in range(FRAME_COUNT):
         x = terrain.size * (0.25 + 0.4 * index / FRAME_COUNT)
@@ -41,5 +42,6 @@ with (
                 stream.reject_placement(placement.id)
         images.append(render_image(world, camera, (480, 270)))
 
-images[0].save(arguments.output, save_all=True, append_images=images[1:], duration=150, loop=0)
-print(f"Placed {len(world.objects):,} objects, and wrote {arguments.output}.")
+path = Path(tempfile.mkdtemp(prefix="playsmith-"), "walk.gif")
+images[0].save(path, save_all=True, append_images=images[1:], duration=150, loop=0)
+print(f"Placed {len(world.objects):,} objects, and wrote {path}.")

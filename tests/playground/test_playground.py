@@ -48,7 +48,8 @@ def wait_for_summary(tab, pattern):
     """Return the match of the tab's summary. An error notification fails at once."""
     result = tab.locator(".summary").filter(has_text=re.compile(pattern))
     text = result.or_(tab.page.locator(".toast-body.error")).first.inner_text()
-    assert (match := re.search(pattern, text)), text
+    match = re.search(pattern, text)
+    assert match, text
     return match
 
 

@@ -1,4 +1,7 @@
-"""Train on half of a generated island, then populate the other half frame by frame, as a game would."""
+"""Train on half of a generated island, then populate the other half frame by frame, as a game would.
+
+Run `python examples/placement.py`.
+"""
 
 import tempfile
 
@@ -13,7 +16,7 @@ scene = Scene(terrain, design_island(terrain, west))
 
 with playsmith.Client(start_server=True) as client, tempfile.TemporaryDirectory() as recording:
     record_scene(client, scene, recording, west)
-    model = client.placement.train_model("example-island", build_dataset([recording])).model
+    model = client.placement.train_model("example-placement", build_dataset([recording])).model
 
     world = World(scene)  # Your engine goes here.
     with client.placement.open_stream(

@@ -1,0 +1,132 @@
+"""Checks the links, commands and Python code of the README and of docs/.
+
+Every command is parsed. Those of the task pages also run, with the Python blocks, on generated files.
+"""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer.main
+
+import playsmith
+from examples.levels import create_level
+from examples.sprites import create_creature
+from playsmith.placement import Camera, Region, Scene, write_scene
+from playsmith.placement.island import design_island, generate_island
+from playsmith_cli.main import app
+from tests.buildings import games
+from tests.levels.maps import write_map
+from tests.requirements import REPOSITORY_DIRECTORY
+from tests.saved_models import store_saved_model
+
+PAGES = [REPOSITORY_DIRECTORY / "README.md", *sorted((REPOSITORY_DIRECTORY / "docs").glob("*.md"))]
+# These wait for a person, a game or another machine.
+INTERACTIVE_COMMANDS = {"serve", "playground", "edit", "collect", "watch"}
+
+
+def read_blocks(page, languages):
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+    return [code for language, code in blocks if language in languages]
+
+
+def read_commands(page):
+    lines = "".join(read_blocks(page, ("sh", ""))).replace("\\\n", "").splitlines()
+    matches = (re.match(r"(?:\w+=\S+ )*playsmith (.*)", line) for line in lines)
+    return [shlex.split(match[1], comments=True) for match in matches if match]
+
+
+def remove_callbacks(command):
+    command.callback = None
+    for subcommand in getattr(command, "commands", {}).values():
+        remove_callbacks(subcommand)
+    return command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve_and_commands_parse(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / (target or page.name)
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+    parser = remove_callbacks(typer.main.get_command(app))
+    for arguments in read_commands(page):
+        parser.main(arguments, standalone_mode=False)
+
+
+def prepare_placement(monkeypatch):
+    terrain = generate_island(256)
+    for name, cells in (("my-scene", [[True, False]] * 2), ("another-finished-scene", [[True, True]] * 2)):
+        write_scene(name, Scene(terrain, design_island(terrain, Region(0, 0, 128, cells))))
+    return {
+        "image": np.full((64, 64, 3), (60, 100, 50), np.uint8),
+        "camera": Camera.create_top_down((64, 100, 64), 128),
+        "depth": np.full((8, 8), 80, np.float32),
+        "spawn_object": lambda asset, position, yaw, scale: position,
+    }
+
+
+def prepare_buildings(monkeypatch):
+    games.write_scripted_games(Path("replays"), range(40))
+    Path("game.rep").write_bytes(games.encode_scripted_game(99))
+    monkeypatch.setenv("PLAYSMITH_TILESETS", str(games.write_tilesets(Path.cwd())))
+
+
+def prepare_levels(monkeypatch):
+    for index, name in enumerate([*(f"maps/{seed}" for seed in range(8)), "other-maps/0", "draft"]):
+        gids = [[1 + ".XH".find(tile) % 4 for tile in row] for row in create_level(index).get_rows()]
+        write_map(Path(f"{name}.tmx"), {"ground": gids})
+    Path("rules.toml").write_text("training_adjacencies = true\n")
+
+
+def prepare_sprites(monkeypatch):
+    for directory, seeds in (("art/monsters", range(60)), ("art/other-monsters", range(60, 90))):
+        Path(directory).mkdir(parents=True)
+        for seed in seeds:
+            create_creature(seed).save(f"{directory}/{seed}.png")
+    create_creature(99).save("goblin.png")
+
+
+def prepare_cards(monkeypatch):
+    table = (REPOSITORY_DIRECTORY / "examples" / "cards.csv").read_text()
+    Path("examples").mkdir()
+    for name in ("examples/cards.csv", "other-cards.csv"):
+        Path(name).write_text(table)
+    [drafts] = [
+        code
+        for code in read_blocks(PAGES[0].parent / "docs/cards.md", ("", "csv"))
+        if code.startswith("Name,")
+    ]
+    Path("drafts.csv").write_text(drafts)
+
+
+# The function that writes a page's files and returns its variables, and whether a saved model fits them.
+PREPARATIONS = {
+    "placement": (prepare_placement, True),
+    "buildings": (prepare_buildings, True),
+    "levels": (prepare_levels, False),
+    "sprites": (prepare_sprites, True),
+    "cards": (prepare_cards, False),
+}
+
+
+@pytest.mark.parametrize("runs_all_jobs", [False, pytest.param(True, marks=pytest.mark.extended)])
+@pytest.mark.parametrize("task", PREPARATIONS)
+def test_task_page_runs(task, runs_all_jobs, server, user_directory, monkeypatch):
+    """By default, a saved model replaces `train` where one fits, and `evaluate` is left to the task's tests."""
+    page = REPOSITORY_DIRECTORY / "docs" / f"{task}.md"
+    prepare_files, has_saved_model = PREPARATIONS[task]
+    variables = {"playsmith": playsmith, **(prepare_files(monkeypatch) or {})}
+    commands, blocks = read_commands(page), read_blocks(page, ["python"])
+    assert commands and blocks
+    for arguments in commands:
+        if arguments[1] == "train" and has_saved_model and not runs_all_jobs:
+            store_saved_model(server, task, arguments[arguments.index("--name") + 1])
+        elif INTERACTIVE_COMMANDS.isdisjoint(arguments[:2]) and (arguments[1] != "evaluate" or runs_all_jobs):
+            assert not app(arguments, standalone_mode=False), arguments
+    for code in blocks:
+        exec(code, variables)
