@@ -117,7 +117,7 @@ PREPARATIONS = {
 @pytest.mark.parametrize("runs_all_jobs", [False, pytest.param(True, marks=pytest.mark.extended)])
 @pytest.mark.parametrize("task", PREPARATIONS)
 def test_task_page_runs(task, runs_all_jobs, server, user_directory, monkeypatch):
-    """By default, a saved model replaces `train` where one fits, and `evaluate` is left to the task's tests."""
+    """By default, a saved model replaces `train` where one fits, and `evaluate` is skipped."""
     page = REPOSITORY_DIRECTORY / "docs" / f"{task}.md"
     prepare_files, has_saved_model = PREPARATIONS[task]
     variables = {"playsmith": playsmith, **(prepare_files(monkeypatch) or {})}

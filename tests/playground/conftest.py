@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.processes import PLAYSMITH, create_environment
 from tests.requirements import require_program
 
-TIMEOUT_MILLISECONDS = 200_000
+TIMEOUT_MILLISECONDS = 120_000
 expect.set_options(timeout=TIMEOUT_MILLISECONDS)
 
 

@@ -14,9 +14,14 @@ import pytest
 from playwright.sync_api import expect
 
 from examples.levels import create_level
+from examples.sprites import create_creature
+from playsmith.placement import Scene, write_scene
+from playsmith.placement.terrain import Terrain
 from playsmith.sprites import build_dataset
 from playsmith.v1.jobs_pb2 import JOB_KIND_TRAINING, JobRequest
+from playsmith_cli.jobs import describe_state
 from tests.buildings import games
+from tests.placement.saved_model import create_meadow_frame
 from tests.saved_models import store_saved_model
 
 MARKUP = "<b id=injected>${1+1} {{value}} **x**</b>"
@@ -118,16 +123,22 @@ def test_models_tab_shows_metrics_and_images_as_text(server, page):
 
 def test_jobs_tab_follows_a_job(client, page):
     tab = select_tab(page, "Jobs")
-    dataset = build_dataset([PIL.Image.new("RGBA", (8, 8), "red")])
+    dataset = build_dataset([create_creature(0)])
     job = client.jobs.start_job(
         JobRequest(kind=JOB_KIND_TRAINING, task="sprites", model="playground-job"), dataset
     )
-    final_state = "cancelled" if client.jobs.cancel_job(job.id).error.code == "" else "failed"
-    expect(tab.get_by_role("row").filter(has_text=job.id)).to_contain_text(final_state)
+    row = tab.get_by_role("row").filter(has_text=job.id)
+    expect(row).to_contain_text("playground-job")
+    client.jobs.cancel_job(job.id)
+    expect(row).to_contain_text(describe_state(client.jobs.list_jobs()[-1]))
 
 
-def test_placement_tab_populates_by_density(open_tab):
+def test_placement_tab_populates_by_density(open_tab, tmp_path):
     tab = open_tab("placement")
+    write_scene(tmp_path, Scene(Terrain(128, np.full((65, 65), 20.0), create_meadow_frame().image, 10), []))
+    tab.get_by_role("button", name="Your own scene").click()
+    upload_file(tab, "map.json", list(tmp_path.iterdir()))
+    expect(tab.get_by_role("cell", name="placements")).to_be_visible()
     counts = []
     for seed, density in (("1", "0.3"), ("2", "1")):
         tab.get_by_label("Seed").fill(seed)
@@ -139,7 +150,7 @@ def test_placement_tab_populates_by_density(open_tab):
     assert counts[1] > 2 * counts[0] > 0
     with zipfile.ZipFile(download_result(tab)) as archive:
         assert len(archive.read("new.csv").splitlines()) == counts[1] + 1
-        assert {"island/map.json", "new-after-ground.png"} <= set(archive.namelist())
+        assert "new-after-ground.png" in archive.namelist()
 
 
 def test_buildings_tab_steps_through_a_replay(open_tab, tmp_path):
@@ -172,8 +183,9 @@ def test_levels_tab_generates_completes_and_edits(open_tab, tmp_path):
     wait_for_summary(tab, "Generated 30x12")
     rows = download_result(tab).read_text().splitlines()
 
+    expect(tab.locator(".level img")).to_have_js_property("complete", True)
     box = tab.locator(".level img").bounding_box()
-    tab.locator(".level img").click(position={"x": 0.95 * box["width"], "y": box["height"] / 2})
+    tab.locator(".level img").click(position={"x": 0.9 * box["width"], "y": box["height"] / 2})
     wait_for_summary(tab, r"Regenerated 8x8 cells at \(22, 2\)")
     assert [row[:22] for row in download_result(tab).read_text().splitlines()] == [row[:22] for row in rows]
     tab.get_by_role("button", name="Undo").click()

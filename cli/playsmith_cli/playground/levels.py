@@ -1,10 +1,12 @@
 """The tab that generates a level or completes an uploaded one, and regenerates its parts on a click."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
+import PIL.Image
 
 import playsmith
 from playsmith.errors import NotFoundError
@@ -17,6 +19,8 @@ from playsmith.levels.tiled.tiled_map import TiledMap
 from playsmith_cli.levels import DEFAULT_MASK_TOKEN
 from playsmith_cli.option_values import parse_size
 from playsmith_cli.playground import widgets
+
+_MIN_PREVIEW_SIDE = 1200
 
 
 @dataclass(frozen=True)
@@ -90,9 +94,7 @@ def add_tab(client: playsmith.Client) -> None:
                 constraints = gr.File(label="Constraints", file_types=[".toml", ".json"], height=130)
         with widgets.create_results_column():
             summary = gr.HTML()
-            preview = gr.Image(
-                show_label=False, interactive=False, buttons=[], elem_classes=["pixel-art", "level"]
-            )
+            preview = gr.Image(show_label=False, interactive=False, buttons=[], elem_classes="level")
             with gr.Row(equal_height=True):
                 side = gr.Slider(2, 32, 8, step=1, label="Cells per side that a click regenerates", scale=4)
                 undo = gr.Button("Undo", interactive=False)
@@ -122,6 +124,9 @@ def _show_draft(draft: _Draft, text: str) -> tuple[Any, ...]:
     except NotFoundError as error:
         widgets.show_warnings([f"{error} The preview shows colours instead."])
         image = render_grid(draft.grid)
+    # Gradio reports wrong click positions on an image that the browser has enlarged.
+    scale = math.ceil(_MIN_PREVIEW_SIDE / max(image.size))
+    image = image.resize((image.width * scale, image.height * scale), PIL.Image.Resampling.NEAREST)
     write_png(preview_path, image)
     return (
         replace(draft, preview_size=image.size),
