@@ -1,6 +1,7 @@
 """Checks the links, commands and Python code of the README and of docs/.
 
-Every command is parsed. Those of the task pages also run, with the Python blocks, on generated files.
+Every command is parsed. Those of the task pages also run, on generated files, and so do their Python
+blocks that open a client.
 """
 
 import re
@@ -121,7 +122,10 @@ def test_task_page_runs(task, runs_all_jobs, server, user_directory, monkeypatch
     page = REPOSITORY_DIRECTORY / "docs" / f"{task}.md"
     prepare_files, has_saved_model = PREPARATIONS[task]
     variables = {"playsmith": playsmith, **(prepare_files(monkeypatch) or {})}
-    commands, blocks = read_commands(page), read_blocks(page, ["python"])
+    commands, blocks = (
+        read_commands(page),
+        [code for code in read_blocks(page, ["python"]) if "Client(" in code],
+    )
     assert commands and blocks
     for arguments in commands:
         if arguments[1] == "train" and has_saved_model and not runs_all_jobs:

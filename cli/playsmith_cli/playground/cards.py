@@ -91,7 +91,7 @@ def add_tab(client: playsmith.Client) -> None:
 
             @gr.render(model, [model.change], show_progress="hidden")
             @widgets.report_errors
-            def add_draft_inputs(name: str | None) -> None:
+            def add_draft_inputs(name: str) -> None:
                 fields = _add_fields(client.cards.get_schema(name).columns if name else ())
 
                 def generate_from_fields(count: int, temperature: float, seed_text: str, *values: str) -> Any:
