@@ -15,6 +15,11 @@ def join_arrays(parts: Sequence[Arrays]) -> Arrays:
     return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
+def split_arrays(arrays: Arrays, max_row_count: int) -> list[Arrays]:
+    starts = range(0, len(arrays[0]), max_row_count)
+    return [tuple(array[start : start + max_row_count] for array in arrays) for start in starts]
+
+
 class _Call(NamedTuple):
     inputs: Arrays
     future: asyncio.Future[Arrays]

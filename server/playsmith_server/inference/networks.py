@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from numpy.typing import NDArray
 
 from playsmith_server.devices import select_device
-from playsmith_server.inference.batching import Arrays, Batcher
+from playsmith_server.inference.batching import Arrays, Batcher, join_arrays, split_arrays
 from playsmith_server.inference.network_spec import NetworkSpec
 from playsmith_server.inference.onnx_backend import OnnxBackend
 from playsmith_server.inference.scheduling import run_in_thread
@@ -41,6 +41,10 @@ class NetworkRunner:
 
     async def run_inference(self, *inputs: NDArray[Any]) -> Arrays:
         """Return the network's outputs. All inputs and outputs have the same leading batch axis."""
+        if len(inputs[0]) > self._backend.max_batch_size:
+            # Memory grows with the batch, and the parts can run on several cores.
+            parts = split_arrays(inputs, self._backend.max_batch_size)
+            return join_arrays(await asyncio.gather(*map(self._batcher.submit_call, parts)))
         previous_caller_id, self._caller_id = self._caller_id, id(asyncio.current_task())
         # A stream that has the network to itself has nothing to be batched with.
         if previous_caller_id == self._caller_id and inputs[0].size <= self._max_inline_size:

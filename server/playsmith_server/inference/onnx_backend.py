@@ -22,8 +22,6 @@ _exporter = LingeringWorker()
 
 
 class OnnxBackend:
-    max_batch_size = 32
-
     def __init__(self, spec: NetworkSpec) -> None:
         import onnxruntime
 
@@ -39,6 +37,7 @@ class OnnxBackend:
         # A small network runs one call per core. A large one spreads each call over the cores.
         is_small = path.stat().st_size < _MAX_SINGLE_THREAD_BYTES
         self.concurrency = (os.cpu_count() or 1) if is_small else 1
+        self.max_batch_size = 32 if is_small else 4
         options.intra_op_num_threads = 1 if is_small else 0
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from playsmith_server.inference.batching import Arrays, join_arrays
+from playsmith_server.inference.batching import Arrays, join_arrays, split_arrays
 
 _MAX_BATCH_SIZE = 64
 _MAX_BATCH_BYTES = 16 * 2**20
@@ -35,11 +35,7 @@ class PaddedBackend:
     def run_batch(self, calls: Sequence[Arrays]) -> Arrays:
         row_count = sum(len(inputs[0]) for inputs in calls)
         if row_count > self.max_batch_size:
-            inputs = join_arrays(calls)
-            starts = range(0, row_count, self.max_batch_size)
-            parts = (
-                tuple(array[start : start + self.max_batch_size] for array in inputs) for start in starts
-            )
+            parts = split_arrays(join_arrays(calls), self.max_batch_size)
             return join_arrays([self.run_batch([part]) for part in parts])
         run_graph = next(graph for size, graph in self._graphs.items() if size >= row_count)
         with self._lock:
