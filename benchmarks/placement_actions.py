@@ -1,6 +1,7 @@
 """Compares the action models and the default model on one first-person recording of a scripted designer.
 
-The map is by the designers of 0 A.D. (Wildfire Games, CC BY-SA 3.0). The first run downloads VGG16.
+The map is by the designers of 0 A.D. (Wildfire Games, CC BY-SA 3.0). The first run downloads VGG16,
+and caches its features in your own PLAYSMITH_HOME.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import psutil
 
 import playsmith
 from benchmarks.harness import SHARED_DIRECTORY, run_command, run_server, use_temporary_home
+from playsmith.files import get_home_directory
 from playsmith.placement import RecordingWriter, Scene, read_recording, read_scene
 from playsmith.v1.placement_pb2 import FRAME_KIND_VIEW
 from playsmith_panda3d import World, record_walkthrough
@@ -73,7 +75,10 @@ def run_benchmark() -> None:
     parser.add_argument("--frame-count", type=int, default=1000)
     frame_count = parser.parse_args().frame_count
     scene = read_scene(MAP_DIRECTORY)
+    feature_directory = get_home_directory() / "features"
+    feature_directory.mkdir(parents=True, exist_ok=True)
     with use_temporary_home() as directory, run_server() as server:
+        (get_home_directory() / "features").symlink_to(feature_directory, target_is_directory=True)
         record_walkthrough(scene, directory / "walk", max_steps=frame_count)
         compare_log_losses(directory)
         run_command("placement", "train", directory / "walk", "--name", "point-process")

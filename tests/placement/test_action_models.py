@@ -3,14 +3,18 @@ import math
 from collections import Counter
 
 import numpy as np
+import PIL.Image
 import pytest
+from hypothesis import given, strategies
 
 from playsmith.errors import InvalidInputError
+from playsmith.images import encode_image
 from playsmith.placement import Camera, Frame, Region, Scene, SceneObject, build_dataset
 from playsmith.placement.objects import get_ground_positions
 from playsmith.placement.terrain import Terrain
 from playsmith.v1.placement_pb2 import FRAME_KIND_VIEW
 from playsmith_panda3d import populate_scene
+from playsmith_server.tasks.placement.actions.config import prepare_image
 from tests.placement.datasets import COLORS, create_image, train_colour_model, write_colour_recording
 from tests.placement.saved_action_models import (
     SAVED_DIRECTORY,
@@ -89,9 +93,8 @@ def test_evaluation_skips_unknown_assets(server, model, tmp_path):
 @pytest.mark.parametrize(("frame_rate", "density"), [(2, 1), (90, 1), (30, 3), (2, 0.5), (2, 0)])
 def test_count_follows_game_time_and_density_but_not_the_frame_rate(client, model, frame_rate, density):
     frames = [create_view_frame("oak", time=index / frame_rate) for index in range(10 * frame_rate)]
-    assert predict_assets(client, model, frames, density=density).count("oak") == pytest.approx(
-        20 * density, rel=0.1
-    )
+    assets = predict_assets(client, model, frames, density=density)
+    assert len(assets) - assets.count(None) == pytest.approx(20 * density, rel=0.1)
 
 
 def test_agents_are_independent_of_batching_and_repeat_with_a_seed(client, model):
@@ -164,6 +167,18 @@ def test_base_model_gains_an_asset_and_keeps_the_old_ones(client, model, tmp_pat
     assert count_matches(client, job.model, ["oak", "rock", "rock", None] * 10) >= 36
     (path,) = client.placement.plan_camera_paths([], None, kind="recorded", model=job.model)
     assert len(path) == 700
+
+
+@given(strategies.integers(1, 200), strategies.integers(1, 150))
+def test_bottom_up_rgba_frame_is_prepared_like_an_upright_rgb_one(width, height):
+    pixels = np.asarray(PIL.Image.linear_gradient("L").resize((width, height)).convert("RGBA")).copy()
+    pixels[..., 0] = 0
+    message = encode_image(pixels[::-1])
+    message.bottom_row_first = True
+    actual, expected = (prepare_image(item, (64, 48)) for item in (message, encode_image(pixels[..., :3])))
+    assert actual.shape == (48, 64, 3)
+    # Unequal rows differ by up to one source row, where their boundaries are rounded.
+    np.testing.assert_allclose(actual, expected.astype(float), atol=1 + 256 / height)
 
 
 def test_served_ranking_equals_that_of_training(client, model, tmp_path):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
 import PIL.Image
 
@@ -14,6 +15,8 @@ from playsmith_server.storage.model_format import StoredModel
 ARCHITECTURE_REVISION = 1
 # Action i + 1 places asset i.
 NO_ACTION = 0
+# How many of an agent's last placements the head reads.
+ASSET_HISTORY_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,15 @@ class ActionConfig:
 
 
 def prepare_image(message: Image, size: tuple[int, int]) -> Pixels:
-    """Return RGB pixels, stretched to `size`."""
-    pixels = decode_image(message, MAX_FRAME_PIXELS)[..., :3]
-    if pixels.shape[1::-1] == size:
-        return pixels
-    image = PIL.Image.fromarray(pixels)
-    resampling = PIL.Image.Resampling.BOX if image.width >= size[0] else PIL.Image.Resampling.BICUBIC
-    return np.asarray(image.resize(size, resampling))
+    """Return contiguous RGB pixels, stretched to `size`."""
+    pixels = decode_image(message, MAX_FRAME_PIXELS)
+    # OpenCV is many times faster on contiguous rows, so they are reversed after shrinking.
+    if is_reversed := message.bottom_row_first:
+        pixels = pixels[::-1]
+    if pixels.shape[1] < size[0]:
+        pixels = np.asarray(PIL.Image.fromarray(pixels[..., :3]).resize(size, PIL.Image.Resampling.BICUBIC))
+    else:
+        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    if pixels.shape[2] == 4:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+    return cv2.flip(pixels, 0) if is_reversed else pixels

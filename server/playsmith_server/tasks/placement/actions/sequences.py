@@ -12,7 +12,12 @@ from playsmith.errors import InvalidInputError
 from playsmith.images import decode_image
 from playsmith.placement.vectors import Array
 from playsmith.v1.placement_pb2 import FRAME_KIND_VIEW
-from playsmith_server.tasks.placement.actions.config import NO_ACTION, Architecture, prepare_image
+from playsmith_server.tasks.placement.actions.config import (
+    ASSET_HISTORY_LENGTH,
+    NO_ACTION,
+    Architecture,
+    prepare_image,
+)
 from playsmith_server.tasks.placement.actions.networks import ActionNetwork
 from playsmith_server.tasks.placement.actions.vgg16 import FeatureExtractor
 from playsmith_server.tasks.placement.dataset import UploadedRecording
@@ -48,27 +53,30 @@ class WindowReader:
         indices = np.arange(len(sequences))
         self._starts = np.maximum.accumulate(np.where(sequences.is_start, indices, 0))
         self.previous_actions = np.where(sequences.is_start, NO_ACTION, np.roll(sequences.actions, 1).clip(0))
-        is_update = sequences.is_start | (self.previous_actions != NO_ACTION)
-        self._last_assets = self.previous_actions[np.maximum.accumulate(np.where(is_update, indices, 0))]
+        is_placed = self.previous_actions != NO_ACTION
+        # Index i is the recording's i-th placement, and index 0 is padding.
+        self._placed_assets = np.concatenate([[NO_ACTION], self.previous_actions[is_placed]])
+        self._placement_counts = np.cumsum(is_placed)
 
     def predict_actions(self, network: ActionNetwork, frames: Array) -> torch.Tensor:
         """Return log probabilities. A frame that several windows share is encoded once."""
-        # The first frame of a sequence fills the part of a window before it.
-        windows = np.maximum(
-            frames[:, None] + np.arange(1 - network.window_length, 1), self._starts[frames, None]
-        )
+        starts = self._starts[frames, None]
+        offsets = frames[:, None] + np.arange(1 - network.window_length, 1)
+        windows = np.maximum(offsets, starts)
         unique_frames, positions = np.unique(windows, return_inverse=True)
-        inputs, window_positions, previous_actions, last_assets = (
+        placements = self._placement_counts[frames, None] - np.arange(ASSET_HISTORY_LENGTH)
+        inputs, window_positions, is_in_sequence, previous_actions, asset_history = (
             torch.from_numpy(array).to(network.head.output.weight.device)
             for array in (
                 self._inputs[unique_frames],
                 positions.reshape(windows.shape),
+                offsets >= starts,
                 self.previous_actions[windows],
-                self._last_assets[frames],
+                self._placed_assets[placements * (placements > self._placement_counts[starts])],
             )
         )
         embeddings = torch.nn.functional.embedding(window_positions, network.encoder(inputs))
-        return network.head(embeddings, previous_actions, last_assets)
+        return network.head(embeddings * is_in_sequence.unsqueeze(2), previous_actions, asset_history)
 
     @torch.no_grad()
     def predict_all_actions(self, network: ActionNetwork, frames: Array) -> Array:

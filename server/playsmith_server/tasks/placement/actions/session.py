@@ -1,15 +1,16 @@
 """Serves an action model: keeps each agent's window, and decides at the recording's pace."""
 
-import array
 import copy
 import math
+import random
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from playsmith.errors import InvalidInputError, PlaysmithError, check_limit
+from playsmith.errors import InvalidInputError, PlaysmithError
+from playsmith.images import Pixels
 from playsmith.placement.aim import compute_aim_point
 from playsmith.placement.camera import Camera
 from playsmith.placement.frame import decode_depth
@@ -21,7 +22,6 @@ from playsmith.v1.placement_pb2 import (
     Frame,
     FrameResult,
     OpenRequest,
-    Placement,
     SceneChunk,
     SuggestionQuery,
 )
@@ -34,30 +34,30 @@ from playsmith_server.tasks.placement.actions.config import (
     Architecture,
     prepare_image,
 )
-from playsmith_server.tasks.placement.camera_paths import MAX_AGENT_COUNT
+from playsmith_server.tasks.placement.actions.window import Window
 from playsmith_server.tasks.placement.session import create_error_result, generate_placement_ids
 
 # Slow frames make up for at most this many decisions each. A longer gap is a pause.
 _MAX_DECISIONS_PER_FRAME = 8
 # Decoding a raw image of this size takes well under a millisecond.
 _MAX_INLINE_PIXELS = 256 * 256
+_RAW_ENCODINGS = (Image.ENCODING_RGB, Image.ENCODING_RGBA)
 
 
 @dataclass(frozen=True)
 class Policy:
     config: ActionConfig
     architecture: Architecture
-    encoder: NetworkRunner
+    # From images and windows to embeddings and probabilities.
+    network: NetworkRunner
+    # From windows alone, for further decisions on a frame that is already encoded.
     head: NetworkRunner
 
 
 class _Agent:
-    def __init__(self, architecture: Architecture, random: np.random.Generator) -> None:
-        self.random = random
-        # Shifting and joining bytes costs a fraction of what small arrays do, and happens for every frame.
-        self.embeddings = [b""] * architecture.window_length
-        self.previous_actions = array.array("q", [NO_ACTION] * architecture.window_length)
-        self.last_asset = NO_ACTION
+    def __init__(self, architecture: Architecture, seed: int) -> None:
+        self.random = random.Random(seed)
+        self.window = Window(architecture)
         # The action after the newest frame of the window.
         self.action = NO_ACTION
         self.has_frames = False
@@ -66,14 +66,6 @@ class _Agent:
         self.phase = 0.0
         # Actions with their probabilities. A frame carries one placement, so the others wait.
         self.pending: deque[tuple[int, float]] = deque(maxlen=_MAX_DECISIONS_PER_FRAME)
-
-    def advance_window(self, embedding: bytes) -> None:
-        if not self.has_frames:
-            self.embeddings = [embedding] * len(self.embeddings)
-        del self.embeddings[0], self.previous_actions[0]
-        self.embeddings.append(embedding)
-        self.previous_actions.append(self.action)
-        self.last_asset, self.action, self.has_frames = self.action or self.last_asset, NO_ACTION, True
 
 
 class ActionSession:
@@ -85,7 +77,7 @@ class ActionSession:
         self._density = (
             request.density if request.HasField("density") and not request.suggestions_only else 1.0
         )
-        self._is_action_enabled = np.array([False, *is_asset_enabled])
+        self._is_action_enabled = [False, *is_asset_enabled]
         self._agents: dict[int, _Agent] = {}
         self._constraints = AimConstraints(policy.config.min_spacing)
         self._placement_ids = generate_placement_ids()
@@ -106,11 +98,11 @@ class ActionSession:
         results: list[FrameResult] = []
         batch: dict[int, Frame] = {}
         for frame in frames:
-            if frame.agent_id in batch:
-                results += await self._process_batch(list(batch.values()))
-                batch.clear()
-            batch[frame.agent_id] = frame
-        return results + await self._process_batch(list(batch.values()))
+            if (agent_id := frame.agent_id) in batch:
+                results += await self._process_batch(batch)
+                batch = {}
+            batch[agent_id] = frame
+        return results + await self._process_batch(batch)
 
     async def flush_placements(self, flush_id: int) -> FrameResult:
         return FrameResult(frame_id=flush_id)
@@ -126,8 +118,10 @@ class ActionSession:
         if not agent or not agent.has_frames:
             return result
         if agent.action != NO_ACTION:
-            agent.advance_window(agent.embeddings[-1])
-        probabilities = (await self._predict_actions([agent]))[0] * self._is_action_enabled
+            agent.window.repeat_newest_frame(agent.action)
+        (batch_probabilities,) = await self._policy.head.run_inference(_stack_windows([agent]))
+        # The offset keeps an asset that passes the filter from underflowing to zero.
+        probabilities = (batch_probabilities[0].astype(float) + 1e-30) * self._is_action_enabled
         probabilities /= probabilities.sum()
         ranking = [action for action in np.argsort(-probabilities) if self._is_action_enabled[action]]
         for action in ranking:
@@ -135,57 +129,56 @@ class ActionSession:
                 asset=self._policy.config.assets[action - 1], probability=probabilities[action]
             )
         if query.radius > 0 and self._constraints.is_open(x, z):
-            result.placements.append(self._create_placement(agent, ranking[0], probabilities[ranking[0]]))
+            self._add_placement(result, agent, ranking[0], probabilities[ranking[0]])
             result.placements[0].position.CopyFrom(query.position)
         return result
 
-    async def _process_batch(self, frames: list[Frame]) -> list[FrameResult]:
+    async def _process_batch(self, frames: dict[int, Frame]) -> list[FrameResult]:
+        """`frames` has one frame for each of its agent ids."""
+        size = self._policy.architecture.input_size
         errors: dict[int, PlaysmithError] = {}
-        deciding: list[tuple[_Agent, int, bytes]] = []
-        for frame in frames:
+        agents, decision_counts, images = [], [], []
+        for agent_id, frame in frames.items():
+            agent = self._agents.get(agent_id) or self._add_agent(agent_id)
             try:
-                agent = self._get_agent(frame)
                 if decision_count := self._count_decisions(agent, frame):
-                    pixels = self._get_ready_pixels(frame.image) or await self._decode_image(frame.image)
-                    deciding.append((agent, decision_count, pixels))
+                    image = frame.image
+                    if image.encoding in _RAW_ENCODINGS and image.width * image.height <= _MAX_INLINE_PIXELS:
+                        images.append(prepare_image(image, size))
+                    else:
+                        images.append(await run_in_thread(prepare_image, image, size))
+                    agents.append(agent)
+                    decision_counts.append(decision_count)
             except PlaysmithError as error:
-                errors[frame.agent_id] = error
-        if deciding:
-            agents, counts, images = zip(*deciding, strict=True)
-            width, height = self._policy.architecture.input_size
-            inputs = np.frombuffer(b"".join(images), np.uint8).reshape(-1, height, width, 3)
-            (embeddings,) = await self._policy.encoder.run_inference(inputs)
-            for step in range(max(counts)):
-                indices = [index for index, count in enumerate(counts) if count > step]
-                for index in indices:
-                    agents[index].advance_window(embeddings[index].tobytes())
-                if not self._suggestions_only:
-                    await self._sample_actions([agents[index] for index in indices])
+                errors[agent_id] = error
+        if agents:
+            await self._decide_on_images(agents, images)
+            for step in range(1, max(decision_counts)):
+                await self._repeat_decision(
+                    [agent for agent, count in zip(agents, decision_counts, strict=True) if count > step]
+                )
         return [
-            create_error_result(frame.id, errors[frame.agent_id])
-            if errors and frame.agent_id in errors
-            else self._create_result(frame)
-            for frame in frames
+            create_error_result(frame.id, errors[agent_id])
+            if agent_id in errors
+            else self._create_result(self._agents[agent_id], frame)
+            for agent_id, frame in frames.items()
         ]
 
-    def _get_agent(self, frame: Frame) -> _Agent:
-        if frame.kind != FRAME_KIND_VIEW:
-            raise InvalidInputError("This model needs FRAME_KIND_VIEW frames, with the objects visible.")
-        if not math.isfinite(frame.time):
-            raise InvalidInputError(f"The frame's time must be finite, not {frame.time}.")
-        if frame.agent_id not in self._agents:
-            check_limit("The agent count of the stream", len(self._agents) + 1, MAX_AGENT_COUNT)
-            random = np.random.default_rng([self._seed, frame.agent_id])
-            self._agents[frame.agent_id] = _Agent(self._policy.architecture, random)
-        return self._agents[frame.agent_id]
+    def _add_agent(self, agent_id: int) -> _Agent:
+        agent = self._agents[agent_id] = _Agent(self._policy.architecture, self._seed << 32 | agent_id)
+        return agent
 
     def _count_decisions(self, agent: _Agent, frame: Frame) -> int:
         """Return how many decisions have fallen due, which makes the count independent of the frame rate."""
+        if frame.kind != FRAME_KIND_VIEW:
+            raise InvalidInputError("This model needs FRAME_KIND_VIEW frames, with the objects visible.")
         interval_count = 1.0
         if frame.HasField("time"):
-            if -math.inf < agent.time <= frame.time:
-                interval_count = (frame.time - agent.time) / self._policy.config.interval
-            agent.time = frame.time
+            if not math.isfinite(time := frame.time):
+                raise InvalidInputError(f"The frame's time must be finite, not {time}.")
+            if -math.inf < agent.time <= time:
+                interval_count = (time - agent.time) / self._policy.config.interval
+            agent.time = time
         # The margin keeps rounding from postponing a decision by a whole frame.
         count, phase = divmod(
             min(agent.phase + interval_count * self._density, _MAX_DECISIONS_PER_FRAME) + 1e-3, 1
@@ -193,37 +186,28 @@ class ActionSession:
         agent.phase = phase - 1e-3
         return int(count)
 
-    def _get_ready_pixels(self, image: Image) -> bytes | None:
-        """Return the image's bytes if they are already the network's input."""
-        width, height = self._policy.architecture.input_size
-        layout = (image.encoding, image.width, image.height, image.bottom_row_first)
-        if (
-            layout == (Image.ENCODING_RGB, width, height, False)
-            and len(data := image.data) == 3 * width * height
-        ):
-            return data
-        return None
-
-    async def _decode_image(self, image: Image) -> bytes:
-        size = self._policy.architecture.input_size
-        is_raw = image.encoding in (image.ENCODING_RGB, image.ENCODING_RGBA)
-        if is_raw and image.width * image.height <= _MAX_INLINE_PIXELS:
-            return prepare_image(image, size).tobytes()
-        return (await run_in_thread(prepare_image, image, size)).tobytes()
-
-    async def _predict_actions(self, agents: list[_Agent]) -> Array:
-        shape = (len(agents), self._policy.architecture.window_length)
-        embeddings = b"".join([b"".join(agent.embeddings) for agent in agents])
-        previous_actions = b"".join([agent.previous_actions for agent in agents])
-        (log_probabilities,) = await self._policy.head.run_inference(
-            np.frombuffer(embeddings, np.float32).reshape(*shape, -1),
-            np.frombuffer(previous_actions, np.int64).reshape(shape),
-            np.array([agent.last_asset for agent in agents], np.int64),
+    async def _decide_on_images(self, agents: list[_Agent], images: list[Pixels]) -> None:
+        for agent in agents:
+            agent.window.remove_oldest_frame(agent.action)
+        embeddings, probabilities = await self._policy.network.run_inference(
+            np.array(images), _stack_windows(agents)
         )
-        return np.exp(log_probabilities, dtype=float)
+        for index, agent in enumerate(agents):
+            agent.window.append_embedding(embeddings[index].tobytes())
+            agent.has_frames = True
+        self._sample_actions(agents, probabilities)
 
-    async def _sample_actions(self, agents: list[_Agent]) -> None:
-        for agent, probabilities in zip(agents, (await self._predict_actions(agents)).tolist(), strict=True):
+    async def _repeat_decision(self, agents: list[_Agent]) -> None:
+        for agent in agents:
+            agent.window.repeat_newest_frame(agent.action)
+        (probabilities,) = await self._policy.head.run_inference(_stack_windows(agents))
+        self._sample_actions(agents, probabilities)
+
+    def _sample_actions(self, agents: list[_Agent], batch_probabilities: Array) -> None:
+        for agent, probabilities in zip(agents, batch_probabilities.tolist(), strict=True):
+            agent.action = NO_ACTION
+            if self._suggestions_only:
+                continue
             # Most frames place nothing, so this usually ends at the first action.
             remainder = agent.random.random()
             for action, probability in enumerate(probabilities):
@@ -234,26 +218,26 @@ class ActionSession:
                         agent.pending.append((action, probability))
                     break
 
-    def _create_result(self, frame: Frame) -> FrameResult:
-        agent, result = self._agents[frame.agent_id], FrameResult(frame_id=frame.id)
+    def _create_result(self, agent: _Agent, frame: Frame) -> FrameResult:
+        result = FrameResult(frame_id=frame.id)
         if not agent.pending:
             return result
-        placement = self._create_placement(agent, *agent.pending.popleft())
-        if frame.HasField("camera") and frame.HasField("depth"):
-            try:
-                aim_point = compute_aim_point(Camera.from_message(frame.camera), decode_depth(frame.depth))
-            except PlaysmithError as error:
-                return create_error_result(frame.id, error)
-            if not aim_point or not self._constraints.is_open(*aim_point[::2]):
-                return result
-            self._constraints.add_placement(placement.id, *aim_point[::2])
-        result.placements.append(placement)
+        action, probability = agent.pending.popleft()
+        if not (frame.HasField("depth") and frame.HasField("camera")):
+            self._add_placement(result, agent, action, probability)
+            return result
+        try:
+            aim_point = compute_aim_point(Camera.from_message(frame.camera), decode_depth(frame.depth))
+        except PlaysmithError as error:
+            return create_error_result(frame.id, error)
+        if aim_point and self._constraints.is_open(*aim_point[::2]):
+            self._add_placement(result, agent, action, probability)
+            self._constraints.add_placement(result.placements[0].id, *aim_point[::2])
         return result
 
-    def _create_placement(self, agent: _Agent, action: int, probability: float) -> Placement:
-        poses = self._policy.config.poses[action - 1]
-        yaw, scale, height_offset = poses[int(agent.random.random() * len(poses))]
-        return Placement(
+    def _add_placement(self, result: FrameResult, agent: _Agent, action: int, probability: float) -> None:
+        yaw, scale, height_offset = agent.random.choice(self._policy.config.poses[action - 1])
+        result.placements.add(
             id=next(self._placement_ids),
             asset=self._policy.config.assets[action - 1],
             yaw=yaw,
@@ -261,3 +245,8 @@ class ActionSession:
             confidence=probability,
             height_offset=height_offset,
         )
+
+
+def _stack_windows(agents: list[_Agent]) -> Array:
+    rows = b"".join([agent.window.serialize() for agent in agents])
+    return np.frombuffer(rows, np.float32).reshape(len(agents), -1)

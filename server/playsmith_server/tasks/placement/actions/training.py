@@ -44,6 +44,8 @@ _MAX_VALIDATION_FRAMES = 4096
 # A model keeps some runs of frames, which continued training mixes in so as not to forget them.
 _REHEARSAL_RUN_COUNT, _REHEARSAL_RUN_LENGTH, _MIN_REHEARSAL_SHARE = 32, 16, 0.3
 _POSES_PER_ASSET = 16
+# Cohen's kappa between consecutive assets.
+_TYPICAL_REPETITION = 0.4
 
 
 def train_action_model(recordings: Sequence[UploadedRecording], context: TrainingContext) -> TrainedModel:
@@ -149,6 +151,12 @@ def _initialize_network(network: ActionNetwork, sequences: Sequences, frames: Ar
     frequencies = metrics.compute_frequencies(sequences.actions[frames], network.head.output.out_features)
     network.head.output.bias.copy_(torch.from_numpy(np.log(frequencies)))
     network.head.gates.bias[0] = np.log1p(-frequencies[NO_ACTION])
+    # The history's initial weights suit a designer who repeats assets, so they shrink for one who does not.
+    assets = sequences.actions[frames][sequences.actions[frames] != NO_ACTION]
+    repeat_count = np.count_nonzero(assets[1:] == assets[:-1])
+    chance_count = np.square(np.bincount(assets)).sum() / max(len(assets), 1)
+    repetition = (repeat_count - chance_count) / (len(assets) - chance_count + 1)
+    network.head.gates.bias[1:] *= np.clip(repetition / _TYPICAL_REPETITION, 0, 1)
     if isinstance(network.encoder, FeatureEncoder):
         network.encoder.fit_scaler(
             torch.from_numpy(sequences.inputs[frames[:: len(frames) // 2048 + 1]]).float()
