@@ -1,11 +1,12 @@
-"""Playsmith, Triton and mosec side by side, on the same `cnn-gru` networks and frames. Linux only.
+"""Playsmith, Triton and mosec side by side, on the same `cnn-gru` network and frames. Linux only.
 
     unshare --net --map-root-user python -m benchmarks.serving_comparison --peers DIRECTORY
 
 The namespace keeps every server off the network. Before entering it, create the peers' environments:
 
-    python -m venv DIRECTORY/triton && DIRECTORY/triton/bin/pip install nvidia-pytriton==0.7.0 onnxruntime
-    python -m venv DIRECTORY/mosec && DIRECTORY/mosec/bin/pip install mosec==0.9.8 onnxruntime
+    python -m venv DIRECTORY/triton && python -m venv DIRECTORY/mosec
+    DIRECTORY/triton/bin/pip install nvidia-pytriton==0.7.0 onnxruntime opencv-python-headless
+    DIRECTORY/mosec/bin/pip install mosec==0.9.8 onnxruntime opencv-python-headless
 
 Each server gets one core, and the clients another. With `--peers` omitted, Playsmith runs alone on all cores.
 """
@@ -37,6 +38,7 @@ from benchmarks.harness import run_server, use_temporary_home
 from playsmith.connection import find_connection
 from playsmith.images import Pixels
 from playsmith_server.tasks.placement.actions.config import ARCHITECTURES
+from tests.placement.datasets import COLORS
 
 MODEL_NAME = "cnn-gru"
 SAVED_MODEL_DIRECTORY = Path(__file__).resolve().parents[1] / "tests/placement/action_models/cnn-gru-1"
@@ -156,6 +158,14 @@ def start_peers(stack: contextlib.ExitStack, peers_directory: Path, directory: P
     ]
 
 
+def create_images() -> Pixels:
+    """Return frames of the size that a model asks for, on a third of which the saved model places."""
+    width, height = ARCHITECTURES[MODEL_NAME].input_size
+    colors = np.array([COLORS[None if index % 3 else "oak"] for index in range(64)])
+    noise = np.random.default_rng(0).integers(-30, 30, (len(colors), 2 * height, 2 * width, 3))
+    return (colors[:, None, None] + noise).astype(np.uint8)
+
+
 def compare_servers(contenders: list[Contender], images: Pixels, arguments: argparse.Namespace) -> None:
     print("| streams | frames per message | server | frames/s | CPU µs per frame | p50 ms | p99 ms |")
     print("|---|---|---|---|---|---|---|")
@@ -207,17 +217,15 @@ def run_benchmark() -> None:
         process = stack.enter_context(run_server("--device", arguments.device))
         with playsmith.Client() as client:
             client.placement.open_stream(MODEL_NAME).close()  # Exports the networks.
-        shape = (64, *ARCHITECTURES[MODEL_NAME].input_size[::-1], 3)
+        images = create_images()
         connect = functools.partial(serving_load.connect_playsmith, find_connection(), MODEL_NAME)
         contenders = [Contender("Playsmith", process, lambda images: functools.partial(connect, images))]
         if arguments.peers:
             contenders += start_peers(stack, arguments.peers.resolve(), directory)
             for thread in psutil.Process().threads():
                 os.sched_setaffinity(thread.id, [client_core])
-        print(f"Frames of {shape[2]}x{shape[1]} pixels. Load average: {os.getloadavg()[0]:.1f}")
-        compare_servers(
-            contenders, np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8), arguments
-        )
+        print(f"Frames of {images.shape[2]}x{images.shape[1]} pixels. Load average: {os.getloadavg()[0]:.1f}")
+        compare_servers(contenders, images, arguments)
 
 
 if __name__ == "__main__":

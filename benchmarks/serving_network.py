@@ -19,6 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from scipy.spatial import KDTree
 
 import playsmith
 from benchmarks.harness import PLAYSMITH, use_temporary_home
@@ -29,6 +30,8 @@ from tests.placement.scenes import EAST, ISLAND_SIZE, WEST, create_island_scene,
 
 CLIENT_HOST, SERVER_HOST = "10.200.0.1", "10.200.0.2"
 FRAME_RATE = 30
+# The scripted designer keeps objects further apart than this, in metres.
+DUPLICATE_DISTANCE = 0.5
 
 
 @contextlib.contextmanager
@@ -81,17 +84,24 @@ def break_connections() -> None:
             duplicate.shutdown(socket.SHUT_RDWR)
 
 
-def fly_agent(
-    name: str, path: Path, scene: Scene, frames: list[Frame], seed: int, breaks_connection: bool
-) -> None:
-    latencies, placement_ids = [], []
+@dataclasses.dataclass(frozen=True)
+class Flight:
+    placement_count: int
+    duplicate_count: int
+    reconnect_count: int
+    # Of the answered frames, in milliseconds.
+    latencies: list[float]
+
+
+def fly_agent(path: Path, scene: Scene, frames: list[Frame], seed: int, breaks_connection: bool) -> Flight:
+    latencies, positions = [], []
 
     def record_result(future, start_time: float) -> None:
         if not (result := future.result()).is_skipped:
             latencies.append(1000 * (time.perf_counter() - start_time))
         for placement in result.placements:
             stream.accept_placement(placement.id)
-            placement_ids.append(placement.id)
+            positions.append(placement.position[::2])
 
     options = {"objects": scene.objects, "populate_regions": [EAST], "water_level": scene.terrain.water_level}
     with (
@@ -107,14 +117,24 @@ def fly_agent(
             future = stream.submit_frame(frame)
             future.add_done_callback(lambda future, now=now: record_result(future, now))
         future.result()
-    first_half, second_half = (np.median(half) for half in np.array_split(latencies, 2))
+    duplicate_count = len(KDTree(positions).query_pairs(DUPLICATE_DISTANCE))
+    return Flight(len(positions), duplicate_count, stream.reconnect_count, latencies)
+
+
+def print_flights(name: str, flights: list[Flight]) -> None:
+    counts = [flight.placement_count for flight in flights]
+    halves = zip(*(np.array_split(flight.latencies, 2) for flight in flights), strict=True)
+    first_half, second_half = map(np.concatenate, halves)
     cells = (
-        len(placement_ids),
-        len(latencies),
-        stream.reconnect_count,
-        f"{first_half:.0f} / {second_half:.0f}",
+        name,
+        f"{sum(counts)} ({', '.join(map(str, counts))})",
+        sum(flight.duplicate_count for flight in flights),
+        len(first_half) + len(second_half),
+        sum(flight.reconnect_count for flight in flights),
+        f"{np.median(first_half):.0f} / {np.median(second_half):.0f}",
+        f"{np.percentile([*first_half, *second_half], 99):.0f}",
     )
-    print(f"| {name} |", " | ".join(map(str, cells)), f"| {np.percentile(latencies, 99):.0f} |", flush=True)
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def run_benchmark() -> None:
@@ -122,7 +142,7 @@ def run_benchmark() -> None:
     parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--delay", type=float, default=40, help="In milliseconds, in each direction.")
     parser.add_argument("--loss", type=float, default=1, help="In percent, in each direction.")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed-count", type=int, default=4, help="One flight for each seed and link.")
     arguments = parser.parse_args()
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("Run this in a network namespace: see --help.")
@@ -146,12 +166,15 @@ def run_benchmark() -> None:
             train_on_scene(client, "island", scene, WEST)
             frames = render_flight(client, scene, arguments.seconds)
         print(f"{len(frames)} frames at {FRAME_RATE} a second")
-        print("| link | placements | frames answered | reconnects | p50 ms, first / second half | p99 ms |")
-        print("|---|---|---|---|---|---|")
+        print("| link | placements | duplicates | answered | reconnects | p50 ms by half | p99 ms |")
+        print("|---|---|---|---|---|---|---|")
         for breaks_connection in (False, True):
             for name, path in (("loopback", local_path), ("lossy", remote_path)):
                 name += ", cut every second" if breaks_connection else ""
-                fly_agent(name, path, scene, frames, arguments.seed, breaks_connection)
+                seeds = range(arguments.seed_count)
+                print_flights(
+                    name, [fly_agent(path, scene, frames, seed, breaks_connection) for seed in seeds]
+                )
         names, values = (
             line.split() for line in Path("/proc/net/snmp").read_text().splitlines() if "Tcp:" in line
         )

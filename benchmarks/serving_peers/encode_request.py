@@ -4,13 +4,13 @@ import json
 import sys
 
 import numpy as np
-from peer_model import IMAGE_SHAPE, RECORD, run_networks
+from peer_model import IMAGE_SHAPE, RECORD, run_policy
 
 images = np.frombuffer(sys.stdin.buffer.read(), np.uint8).reshape(-1, *IMAGE_SHAPE)
 records = np.zeros(len(images), RECORD)
-records["image"] = images
+records["image"], records["random"] = images, 0.5
 request = records.tobytes()
-outputs = run_networks([request])[0]
+outputs = run_policy([request])[0]
 if sys.argv[1] == "triton":
     from tritonclient.grpc.service_pb2 import ModelInferRequest
 

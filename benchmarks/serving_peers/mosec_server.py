@@ -9,15 +9,15 @@ MAX_BATCH_SIZE = int(os.environ["MAX_BATCH_SIZE"])
 
 class InferenceWorker(mosec.Worker):
     def __init__(self) -> None:
-        from peer_model import run_networks
+        from peer_model import run_policy
 
-        self._run_networks = run_networks
+        self._run_policy = run_policy
 
     def deserialize(self, data: bytes) -> bytes:
         return data
 
     def forward(self, data):
-        return self._run_networks(data) if MAX_BATCH_SIZE > 1 else self._run_networks([data])[0]
+        return self._run_policy(data) if MAX_BATCH_SIZE > 1 else self._run_policy([data])[0]
 
     def serialize(self, data) -> bytes:
         return data.tobytes()
