@@ -109,8 +109,8 @@ def test_agents_are_independent_of_batching_and_repeat_with_a_seed(client, model
     assert together != predict_assets(client, model, frames, seed=2)
 
 
-def test_filter_regions_and_footprints_apply_to_the_aim_point(client, model):
-    frames = [create_view_frame("oak" if x < 90 else "rock", x + 1) for x in range(0, 100, 10)]
+def test_regions_and_footprints_apply_to_the_aim_point(client, model):
+    frames = [create_view_frame("oak", x + 1) for x in range(0, 90, 10)]
     assets = predict_assets(
         client,
         model,
@@ -118,9 +118,13 @@ def test_filter_regions_and_footprints_apply_to_the_aim_point(client, model):
         populate_regions=[Region.create_square(10, 0, 100)],
         excluded_regions=[Region.create_square(30, 0, 10)],
         objects=[SceneObject("house", (66, 0, 1), footprint_radius=6)],
-        asset_filter=["oak"],
     )
-    assert assets == [None, "oak", "oak", None, "oak", "oak", None, None, "oak", None]
+    assert [index for index, asset in enumerate(assets) if asset] == [1, 2, 4, 5, 8]
+
+
+def test_asset_filter_leaves_out_the_other_assets(client, model):
+    frames = list(map(create_view_frame, ["oak", "rock"] * 5))
+    assert set(predict_assets(client, model, frames, asset_filter=["oak"])) == {"oak", None}
 
 
 def test_stationary_camera_places_again_only_after_a_rejection(client, model):
@@ -160,6 +164,7 @@ def test_agents_populate_a_scene_by_the_colour_of_its_ground(client, model):
     assert mask.contains(*get_ground_positions(objects).T).all()
 
 
+@pytest.mark.extended
 def test_base_model_gains_an_asset_and_keeps_the_old_ones(client, model, tmp_path):
     write_colour_recording(tmp_path, [None, "reed"], 100, seed=2)
     job = client.placement.train_model("more-colours", build_dataset([tmp_path]), base_model=model)

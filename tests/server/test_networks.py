@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 
 from playsmith.errors import InvalidInputError
 from playsmith_server import devices
-from playsmith_server.inference.batching import Batcher
+from playsmith_server.inference.batching import Batcher, join_arrays
 from playsmith_server.inference.network_spec import NetworkSpec
 from playsmith_server.inference.networks import NetworkRunner, create_backend
 from playsmith_server.inference.padded_backend import PaddedBackend, list_batch_sizes
@@ -101,6 +102,31 @@ def test_batches_are_padded_in_reused_buffers(row_counts):
         np.testing.assert_array_equal(outputs, -inputs)
     assert sum(graph_sizes) < 2 * sum(row_counts)
     assert sum(row_counts) > 8 or len(graph_sizes) == 1
+
+
+def test_runner_joins_staggered_calls_and_splits_large_ones():
+    batch_sizes = []
+
+    def run_batch(calls):
+        batch_sizes.append(sum(len(inputs[0]) for inputs in calls))
+        return join_arrays(calls)
+
+    backend = types.SimpleNamespace(max_batch_size=8, concurrency=4, run_batch=run_batch)
+    runner = NetworkRunner(backend, (np.zeros((1, 2)),))
+
+    async def run_call(iteration_count, row_count):
+        for _ in range(iteration_count):
+            await asyncio.sleep(0)
+        inputs = np.random.default_rng(iteration_count).random((row_count, 2))
+        np.testing.assert_array_equal((await runner.run_inference(inputs))[0], inputs)
+
+    async def run_calls():
+        batch_sizes.clear()
+        await asyncio.gather(*(run_call(index, 1) for index in range(6)))
+        await run_call(0, 20)
+
+    asyncio.run(run_calls())
+    assert sorted(batch_sizes) == [4, 6, 8, 8]
 
 
 def test_large_frames_get_small_batches():

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 # The inputs or the outputs of a network. Each has a leading batch axis.
 Arrays: TypeAlias = tuple[NDArray[Any], ...]
 
+# gRPC needs one iteration to complete a read, and another to resume its handler.
+_COLLECTION_ITERATIONS = 2
+
 
 def join_arrays(parts: Sequence[Arrays]) -> Arrays:
     return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
@@ -38,32 +41,48 @@ class Batcher:
         self._max_batch_size = max_batch_size
         self._concurrency = concurrency
         self._waiting_calls: list[_Call] = []
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._is_collecting = False
 
     def submit_call(self, inputs: Arrays) -> asyncio.Future[Arrays]:
-        loop = asyncio.get_running_loop()
-        call = _Call(inputs, loop.create_future())
+        call = _Call(inputs, asyncio.get_running_loop().create_future())
         self._waiting_calls.append(call)
-        self._tasks = [task for task in self._tasks if not task.done()]
-        if len(self._tasks) < self._concurrency:
-            self._tasks.append(loop.create_task(self._run_waiting_calls()))
+        self._start_batch_if_possible()
         return call.future
 
-    async def _run_waiting_calls(self) -> None:
-        while self._waiting_calls:
-            calls = self._take_batch()
-            try:
-                outputs = await self._run_batch([call.inputs for call in calls])
-            except Exception as error:
-                for call in calls:
-                    if not call.future.done():
-                        call.future.set_exception(error)
-                continue
-            end = 0
+    def _start_batch_if_possible(self) -> None:
+        if self._waiting_calls and not self._is_collecting and len(self._tasks) < self._concurrency:
+            self._is_collecting = True
+            task = asyncio.create_task(self._collect_and_run_batch())
+            self._tasks.add(task)
+            task.add_done_callback(self._finish_task)
+
+    def _finish_task(self, task: asyncio.Task[None]) -> None:
+        self._tasks.remove(task)
+        if not task.cancelled():
+            self._start_batch_if_possible()
+
+    async def _collect_and_run_batch(self) -> None:
+        # Requests that have already arrived reach the batcher over several iterations of the event loop.
+        call_count = 0
+        while call_count < len(self._waiting_calls) < self._max_batch_size:
+            call_count = len(self._waiting_calls)
+            for _ in range(_COLLECTION_ITERATIONS):
+                await asyncio.sleep(0)
+        calls, self._is_collecting = self._take_batch(), False
+        self._start_batch_if_possible()
+        try:
+            outputs = await self._run_batch([call.inputs for call in calls])
+        except Exception as error:
             for call in calls:
-                start, end = end, end + len(call.inputs[0])
                 if not call.future.done():
-                    call.future.set_result(tuple([output[start:end] for output in outputs]))
+                    call.future.set_exception(error)
+            return
+        end = 0
+        for call in calls:
+            start, end = end, end + len(call.inputs[0])
+            if not call.future.done():
+                call.future.set_result(tuple([output[start:end] for output in outputs]))
 
     def _take_batch(self) -> list[_Call]:
         """Remove the oldest call, and the following ones that have its shapes and fit in the batch."""
