@@ -20,6 +20,8 @@ PLAYSMITH = (sys.executable, "-m", "playsmith_cli")
 class CommandResult:
     output: str
     seconds: float
+    # Of the command and its descendants. Windows does not report it.
+    cpu_seconds: float
     # The largest sum of resident memory over the command and its descendants.
     peak_megabytes: float
 
@@ -47,6 +49,7 @@ def run_server(*arguments: str) -> Iterator[psutil.Process]:
 
 def run_command(*arguments: object) -> CommandResult:
     start_time, peak_bytes = time.perf_counter(), 0
+    start_cpu_seconds = _get_child_cpu_seconds()
     command = [*PLAYSMITH, *map(str, arguments)]
     process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     while True:
@@ -59,4 +62,10 @@ def run_command(*arguments: object) -> CommandResult:
                 peak_bytes = max(peak_bytes, sum(item.memory_info().rss for item in processes))
     if process.returncode:
         raise RuntimeError(f"{' '.join(command)} failed:\n{errors}")
-    return CommandResult(output, time.perf_counter() - start_time, peak_bytes / 2**20)
+    seconds, cpu_seconds = time.perf_counter() - start_time, _get_child_cpu_seconds() - start_cpu_seconds
+    return CommandResult(output, seconds, cpu_seconds, peak_bytes / 2**20)
+
+
+def _get_child_cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
