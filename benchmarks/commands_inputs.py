@@ -70,7 +70,8 @@ def prepare_buildings(is_large: bool) -> Case:
     samples = (sample for path in paths[:30] for sample in read_samples(path, read_tilesets()))
     sample = (max if is_large else min)(samples, key=lambda sample: len(sample.state.buildings))
     return Case(
-        f"{len(paths):,} replays, a tenth as many to evaluate; a query with {len(sample.state.buildings)} buildings",
+        f"{len(paths):,} replays, a tenth as many to evaluate; "
+        f"a query with {len(sample.state.buildings)} buildings",
         [f"train train {TRAIN}", "inspect train", "evaluate model test"],
         {
             "read_replay, all": lambda _: [read_replay(path).header for path in paths],
@@ -90,7 +91,8 @@ def prepare_levels(is_large: bool) -> Case:
     draft = create_level(10**7, width, 22).mask_region(width // 4, 6, width // 2, 10)
     Path("draft.txt").write_text(str(draft))
     return Case(
-        f"{level_count:,} levels of 32x22, a tenth as many to evaluate; {count} to generate; {5 * width:,} cells to fill",
+        f"{level_count:,} levels of 32x22, a tenth as many to evaluate; "
+        f"{count} to generate; {5 * width:,} cells to fill",
         [
             f"train train {TRAIN}",
             f"generate model --count {count} --output new --seed 1",

@@ -1,5 +1,6 @@
 """Assembles the commands, and turns exceptions into messages and exit codes."""
 
+import io
 import os
 import signal
 import sys
@@ -65,6 +66,9 @@ def apply_global_options(
 
 def run_command_line() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Cleans up as Ctrl-C does.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output on Windows has a legacy encoding, which lacks most of the users' characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="playsmith")
     except (playsmith.PlaysmithError, OSError) as error:

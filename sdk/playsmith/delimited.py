@@ -17,6 +17,7 @@ DELIMITERS = ",;\t|"
 MAX_TITLE_ROWS = 50
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]*)?")
 _DIGIT_GROUP_SEPARATORS = re.compile(r"(?<=\d)[ '\u00a0\u202f\u2019](?=\d{3})")
 _GROUP_MARKS = {
     decimal_mark: re.compile(rf"(?<=\d)[{group_mark}](?=\d{{3}}(?!\d))")
@@ -33,6 +34,13 @@ class DelimitedTable:
     path: Path
     columns: dict[str, list[str]]
     line_numbers: list[int]
+
+    def drop_total_row(self, label_column: str) -> "DelimitedTable":
+        """Return the table without a spreadsheet's closing row of totals."""
+        if [cell.casefold() for cell in self.columns[label_column][-1:]] != ["total"]:
+            return self
+        columns = {name: cells[:-1] for name, cells in self.columns.items()}
+        return DelimitedTable(self.path, columns, self.line_numbers[:-1])
 
     def create_cell_error(self, column: str, row_index: int, expectation: str) -> InvalidInputError:
         return InvalidInputError(
@@ -75,6 +83,8 @@ def infer_decimal_mark(path: Path, cells: list[str]) -> str:
 
 def parse_number(cell: str, decimal_mark: str = ".") -> float | None:
     """Return the finite number in `cell`, whose digits may be grouped, or else None."""
+    if decimal_mark == "." and _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell)
     digits = _GROUP_MARKS[decimal_mark].sub("", _DIGIT_GROUP_SEPARATORS.sub("", cell))
     try:
         number = float(digits.replace(decimal_mark, ".").replace("\u2212", "-"))

@@ -83,6 +83,8 @@ def check_limit(description: str, value: float, limit: float) -> None:
 
 def check_format_version(source: object, version: object, supported_version: int) -> None:
     """Raise VersionMismatchError unless this release reads format `version` of the file `source`."""
+    if isinstance(version, str):
+        raise InvalidInputError(f"{source}: the format version must be a number, not the text {version!r}.")
     if version not in range(1, supported_version + 1):
         raise VersionMismatchError(
             f"{source} has format version {version!r}, but this release reads versions up to "

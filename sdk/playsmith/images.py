@@ -6,6 +6,7 @@ from typing import IO, TypeAlias
 
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 from numpy.typing import NDArray
 
 from playsmith.errors import InvalidInputError, LimitExceededError, check_limit
@@ -16,15 +17,19 @@ Pixels: TypeAlias = NDArray[np.uint8]
 ImageLike: TypeAlias = Pixels | PIL.Image.Image
 
 MAX_IMAGE_PIXELS = 8193 * 8193
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tga", ".gif", ".tif", ".tiff")
 
 _RAW_CHANNEL_COUNTS = {Image.ENCODING_RGB: 3, Image.ENCODING_RGBA: 4}
 _FILE_FORMATS = {Image.ENCODING_JPEG: "JPEG", Image.ENCODING_PNG: "PNG"}
 
 
 def read_image(path: Path, max_pixels: int = MAX_IMAGE_PIXELS) -> PIL.Image.Image:
+    """Return the image, oriented as a viewer shows it."""
     check_file_exists(path)
     with path.open("rb") as file:
-        return _decode_file(file, str(path), None, max_pixels)
+        image = _decode_file(file, str(path), None, max_pixels)
+        PIL.ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def _decode_file(file: IO[bytes], name: str, formats: list[str] | None, max_pixels: int) -> PIL.Image.Image:
@@ -41,10 +46,17 @@ def _decode_file(file: IO[bytes], name: str, formats: list[str] | None, max_pixe
     return image
 
 
+def scale_to_8_bits(image: PIL.Image.Image) -> PIL.Image.Image:
+    """Scale a 16-bit greyscale image, whose values Pillow's own conversions clip. Others are unchanged."""
+    if image.mode.startswith("I"):
+        return PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image
+
+
 def convert_to_pixels(image: ImageLike) -> Pixels:
     """Return a uint8 array of shape (height, width, 3 or 4), top row first."""
     if isinstance(image, PIL.Image.Image):
-        return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+        return np.asarray(scale_to_8_bits(image).convert("RGBA" if image.has_transparency_data else "RGB"))
     pixels = np.asarray(image)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] not in (3, 4):
         raise InvalidInputError(

@@ -18,6 +18,13 @@ def check_seed(seed: int) -> int:
     return seed
 
 
+def check_count(name: str, count: int, minimum: int = 1) -> int:
+    """Refuse what a uint32 field cannot hold. The server applies the call's own limit."""
+    if not minimum <= count < 2**32:
+        raise InvalidInputError(f"{name} must be between {minimum} and 2**32 - 1, not {count}.")
+    return count
+
+
 class TaskClient:
     task: ClassVar[str]
 

@@ -9,16 +9,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
 
-from playsmith.delimited import DelimitedTable, read_table
+from playsmith.delimited import MAX_TITLE_ROWS, DelimitedTable, read_table
 from playsmith.errors import InvalidInputError
 from playsmith.files import PathLike, read_text
+from playsmith.images import IMAGE_SUFFIXES
 
 NO_ACTION = "none"
 
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _IMAGE_COLUMNS = ("image", "frame", "file", "filename", "path")
-_MAX_TITLE_ROWS = 50
 _TIMESTAMP_ACTION = re.compile(r"(\d[\d_.-]*)_(.+)")
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 
@@ -61,7 +60,7 @@ def is_action_table(source: PathLike) -> bool:
         return path.suffix.lower() in _TABLE_SUFFIXES
     names = {item.name for item in path.iterdir()}
     return names.isdisjoint({"events.jsonl", "map.json", "height.png", "placements.csv"}) and any(
-        name.lower().endswith(_IMAGE_SUFFIXES + _TABLE_SUFFIXES) for name in names
+        name.lower().endswith(IMAGE_SUFFIXES + _TABLE_SUFFIXES) for name in names
     )
 
 
@@ -73,7 +72,7 @@ def read_action_table(source: PathLike, action_format: ActionFormat) -> list[Lab
         item
         for pattern in ("*", "*/*")
         for item in directory.glob(pattern)
-        if item.suffix.lower() in _IMAGE_SUFFIXES and not item.name.startswith(".")
+        if item.suffix.lower() in IMAGE_SUFFIXES and not item.name.startswith(".")
     )
     if path.is_dir() and (table_path := _find_table(path)):
         path = table_path
@@ -108,11 +107,11 @@ def _find_table(directory: Path) -> Path | None:
 def _read_rows(path: Path, action_column: str) -> DelimitedTable:
     """Return a table with the columns "image" and `action_column`."""
     lines, action_key = read_text(path).splitlines(), action_column.lower()
-    for line in lines[:_MAX_TITLE_ROWS]:
+    for line in lines[:MAX_TITLE_ROWS]:
         cells = {cell.strip(' "').lower() for cell in re.split(r"[,;\t|]", line)}
         image_column = next((name for name in _IMAGE_COLUMNS if name in cells), None)
         if image_column and action_key in cells:
-            table = read_table(path, (image_column, action_key))
+            table = read_table(path, (image_column, action_key)).drop_total_row(image_column)
             columns = {"image": table.columns[image_column], action_column: table.columns[action_key]}
             return DelimitedTable(path, table.columns | columns, table.line_numbers)
     return _parse_lines(path, lines, action_column)
@@ -167,7 +166,7 @@ def _parse_actions(table: DelimitedTable, action_format: ActionFormat) -> list[s
 
 def _get_stem(name: str) -> str:
     path = PureWindowsPath(name)  # Accepts both separators.
-    return path.stem if path.suffix.lower() in _IMAGE_SUFFIXES else path.name
+    return path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name
 
 
 def _find_image(directory: Path, name: str, images_by_stem: dict[str, Path]) -> Path:

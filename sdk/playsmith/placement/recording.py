@@ -106,7 +106,7 @@ class Recording:
         return self.directory / EVENTS_FILE_NAME
 
     def split_frames(self) -> list[list[RecordedFrame]]:
-        """Return the stretches between changes of session and the ends of excluded ranges."""
+        """Return the segments between changes of session and the ends of excluded ranges."""
         runs = itertools.groupby(
             self.frames, lambda frame: (frame.session, frame.index in self.excluded_frames)
         )
@@ -232,7 +232,7 @@ def read_recording(directory: PathLike) -> Recording:
 
 def strip_incomplete_line(content: bytes) -> bytes:
     """Return the events without the incomplete last line that a crash may have left."""
-    last_line_start = content.rfind(b"\n") + 1
+    last_line_start = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
     with contextlib.suppress(ValueError, RecursionError):
         json.loads(content[last_line_start:])
         return content

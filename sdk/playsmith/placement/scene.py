@@ -15,7 +15,7 @@ import PIL.Image
 from playsmith.delimited import DelimitedTable, format_table, read_table, unescape_formula
 from playsmith.errors import InvalidInputError, NotFoundError, check_format_version, check_limit
 from playsmith.files import PathLike, read_json_object, write_file
-from playsmith.images import read_image, write_png
+from playsmith.images import read_image, scale_to_8_bits, write_png
 from playsmith.placement.objects import MAX_OBJECT_COUNT, SceneObject
 from playsmith.placement.region import Region
 from playsmith.placement.terrain import Terrain
@@ -69,7 +69,7 @@ def _read_terrain(directory: Path) -> Terrain:
     height_image = read_image(height_path)
     if not height_image.mode.startswith("I"):
         raise InvalidInputError(
-            f"{height_path} has 8 bits per channel (mode {height_image.mode}). "
+            f"{height_path} has the pixel format {height_image.mode}. "
             "Export the height map as a 16-bit greyscale PNG."
         )
     sample_count = max(2, height_image.width)
@@ -95,23 +95,17 @@ def _read_square_image(path: Path) -> PIL.Image.Image:
     image = read_image(path)
     if image.width != image.height:
         raise InvalidInputError(f"{path} is {image.width}x{image.height} pixels, but scenes are square.")
-    # Pillow's own conversion clips 16-bit values instead of scaling them.
-    if image.mode.startswith("I"):
-        return PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return image
+    return scale_to_8_bits(image)
 
 
 def _read_object_table(path: Path) -> DelimitedTable:
     """Accept "Footprint Radius" for footprint_radius, and drop a spreadsheet's closing row of totals."""
-    table = read_table(path, _REQUIRED_COLUMNS)
-    has_totals = [name.casefold() for name in table.columns["asset"][-1:]] == ["total"]
-    rows = slice(-1 if has_totals else None)
+    table = read_table(path, _REQUIRED_COLUMNS).drop_total_row("asset")
     known_names = {name.replace("_", ""): name for name in _NUMBER_COLUMNS}
     columns = {
-        known_names.get(re.sub(r"[ _-]", "", name), name): cells[rows]
-        for name, cells in table.columns.items()
+        known_names.get(re.sub(r"[ _-]", "", name), name): cells for name, cells in table.columns.items()
     }
-    return DelimitedTable(path, columns, table.line_numbers[rows])
+    return DelimitedTable(path, columns, table.line_numbers)
 
 
 def read_objects(path: Path, terrain: Terrain) -> list[SceneObject]:
@@ -139,7 +133,12 @@ def read_objects(path: Path, terrain: Terrain) -> list[SceneObject]:
     offsets = np.nan_to_num(ys - ground_heights)
     columns = (xs, ground_heights + offsets, zs, yaws, np.nan_to_num(scales, nan=1), offsets, radii, *up_axes)
     rows = np.nan_to_num(np.column_stack(columns)).tolist()
-    categories = table.columns.get("category", [""] * len(assets))
+    # Categories are typed by hand, so "Tree" is "tree". An asset's name is the engine's, and stays exact.
+    spellings: dict[str, str] = {}
+    categories = [
+        spellings.setdefault(name.casefold(), name)
+        for name in table.columns.get("category", [""] * len(assets))
+    ]
     return [
         SceneObject(
             unescape_formula(asset),
@@ -186,13 +185,9 @@ def update_objects(path: Path, kept_rows: Iterable[int], new_objects: Sequence[S
 
 def _parse_other_cell(cell: str) -> _Cell:
     """Keep a negative number from being escaped as a formula."""
-    return (
-        float(cell)
-        if re.fullmatch(r"-\d+\.\d+", cell)
-        else int(cell)
-        if re.fullmatch(r"-\d+", cell)
-        else unescape_formula(cell)
-    )
+    if match := re.fullmatch(r"-\d+(\.\d+)?", cell):
+        return float(cell) if match[1] else int(cell)
+    return unescape_formula(cell)
 
 
 def _create_row(item: SceneObject) -> dict[str, _Cell]:
