@@ -6,7 +6,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
-from playsmith.errors import NotFoundError, check_limit
+from playsmith.errors import NotFoundError
 from playsmith.files import PathLike
 from playsmith.images import Pixels, convert_to_pixels, read_image
 
@@ -18,8 +18,7 @@ _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tga", ".gif", ".t
 
 def read_frame(path: PathLike) -> Pixels:
     """Return a uint8 array of shape (height, width, 3 or 4), oriented as an image viewer shows the file."""
-    image = read_image(Path(path))
-    check_limit(f"The pixel count of {path}", image.width * image.height, MAX_FRAME_PIXELS)
+    image = read_image(Path(path), MAX_FRAME_PIXELS)
     PIL.ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I;16"):  # Pillow would clip the values instead of scaling them.
         image = PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

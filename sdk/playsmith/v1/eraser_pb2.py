@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from playsmith.v1 import common_pb2 as playsmith_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19playsmith/v1/eraser.proto\x12\x13playsmith.v1.eraser\x1a\x19playsmith/v1/common.proto\"S\n\x10\x45raseMobsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x05image\x18\x02 \x01(\x0b\x32\x13.playsmith.v1.Image\x12\x0c\n\x04mask\x18\x03 \x01(\x0c\"T\n\x11\x45raseMobsResponse\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.playsmith.v1.Image\x12\x0c\n\x04mask\x18\x02 \x01(\x0c\x12\r\n\x05model\x18\x03 \x01(\t\"w\n\x06Sample\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04site\x18\x02 \x01(\t\x12)\n\x0cwithout_mobs\x18\x03 \x01(\x0b\x32\x13.playsmith.v1.Image\x12&\n\twith_mobs\x18\x04 \x01(\x0b\x32\x13.playsmith.v1.Image\";\n\x0bSampleChunk\x12,\n\x07samples\x18\x01 \x03(\x0b\x32\x1b.playsmith.v1.eraser.Sample\"\x11\n\x0fTrainingOptions2k\n\rEraserService\x12Z\n\tEraseMobs\x12%.playsmith.v1.eraser.EraseMobsRequest\x1a&.playsmith.v1.eraser.EraseMobsResponseB\x1a\xaa\x02\x17Playsmith.V1.EraserTaskb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19playsmith/v1/eraser.proto\x12\x13playsmith.v1.eraser\x1a\x19playsmith/v1/common.proto\"S\n\x10\x45raseMobsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x05image\x18\x02 \x01(\x0b\x32\x13.playsmith.v1.Image\x12\x0c\n\x04mask\x18\x03 \x01(\x0c\"T\n\x11\x45raseMobsResponse\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.playsmith.v1.Image\x12\x0c\n\x04mask\x18\x02 \x01(\x0c\x12\r\n\x05model\x18\x03 \x01(\t\"w\n\x06Sample\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04site\x18\x02 \x01(\t\x12)\n\x0cwithout_mobs\x18\x03 \x01(\x0b\x32\x13.playsmith.v1.Image\x12&\n\twith_mobs\x18\x04 \x01(\x0b\x32\x13.playsmith.v1.Image\";\n\x0bSampleChunk\x12,\n\x07samples\x18\x01 \x03(\x0b\x32\x1b.playsmith.v1.eraser.Sample\"G\n\x0fTrainingOptions\x12\x12\n\nresolution\x18\x01 \x01(\r\x12\r\n\x05width\x18\x02 \x01(\r\x12\x11\n\tmax_steps\x18\x03 \x01(\r2k\n\rEraserService\x12Z\n\tEraseMobs\x12%.playsmith.v1.eraser.EraseMobsRequest\x1a&.playsmith.v1.eraser.EraseMobsResponseB\x1a\xaa\x02\x17Playsmith.V1.EraserTaskb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,7 +42,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SAMPLECHUNK']._serialized_start=369
   _globals['_SAMPLECHUNK']._serialized_end=428
   _globals['_TRAININGOPTIONS']._serialized_start=430
-  _globals['_TRAININGOPTIONS']._serialized_end=447
-  _globals['_ERASERSERVICE']._serialized_start=449
-  _globals['_ERASERSERVICE']._serialized_end=556
+  _globals['_TRAININGOPTIONS']._serialized_end=501
+  _globals['_ERASERSERVICE']._serialized_start=503
+  _globals['_ERASERSERVICE']._serialized_end=610
 # @@protoc_insertion_point(module_scope)

@@ -124,10 +124,28 @@ global___SampleChunk = SampleChunk
 
 @typing.final
 class TrainingOptions(google.protobuf.message.Message):
+    """Zero selects each default. With a base model, `resolution` and `width` are that model's."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    RESOLUTION_FIELD_NUMBER: builtins.int
+    WIDTH_FIELD_NUMBER: builtins.int
+    MAX_STEPS_FIELD_NUMBER: builtins.int
+    resolution: builtins.int
+    """The shorter side, in pixels, that frames are scaled to for the networks: 32, 64, 128, 256 or 512. The default
+    is the one nearest to the pairs' own, up to 256.
+    """
+    width: builtins.int
+    """The channel count of the first layer, from 2 to 128. The default is 24 for inpaint, and 64 for the others."""
+    max_steps: builtins.int
+    """Ends each stage of training after this many steps, unless the time limit comes first."""
     def __init__(
         self,
+        *,
+        resolution: builtins.int = ...,
+        width: builtins.int = ...,
+        max_steps: builtins.int = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["max_steps", b"max_steps", "resolution", b"resolution", "width", b"width"]) -> None: ...
 
 global___TrainingOptions = TrainingOptions

@@ -1,0 +1,1 @@
+"""The default architecture: detects the mobs, inpaints them, and leaves every other pixel alone."""

@@ -1,0 +1,75 @@
+"""Detects and fills at the working resolution, then composites and adds texture at the frame's own."""
+
+import cv2
+import numpy as np
+
+from playsmith.eraser.masks import Mask
+from playsmith.errors import InvalidInputError
+from playsmith.images import Pixels
+from playsmith_server.tasks.eraser.inpaint.candidates import MAX_LOGIT, gather_candidates
+from playsmith_server.tasks.eraser.inpaint.regions import find_holes
+from playsmith_server.tasks.eraser.inpaint.texture import add_texture
+from playsmith_server.tasks.eraser.model import EraserModel, RunNetwork
+from playsmith_server.tasks.eraser.resampling import Array, compute_working_shape, resize_image, resize_mask
+
+_DETECTOR_STRIDE = 32
+# Below this opacity a pixel is left alone.
+_MIN_OPACITY = 0.1
+
+
+class InpaintModel(EraserModel):
+    def __init__(
+        self, run_detector: RunNetwork, run_blender: RunNetwork, resolution: int, threshold: float
+    ) -> None:
+        self._run_detector = run_detector
+        self._run_blender = run_blender
+        self._resolution = resolution
+        self._threshold = threshold
+
+    def erase_mobs(self, image: Pixels, mask: Mask | None = None) -> tuple[Pixels, Mask]:
+        working_image = self.scale_image(image)
+        if mask is None:
+            logits = self.compute_logits(working_image)
+            hole = find_holes(logits, self._threshold)
+        elif mask.all():
+            raise InvalidInputError("The mask selects every pixel, which leaves nothing to fill it from.")
+        else:
+            hole = resize_mask(mask, working_image.shape)
+            logits = convert_to_logits(hole)
+        if not hole.any():
+            return image, np.zeros(image.shape[:2], bool)
+        # Partial opacity in a reduced frame would enlarge to a visible outline of the mob.
+        is_matted = mask is None and len(image) <= len(working_image)
+        filled_image, opacities = self._fill_hole(working_image, logits, hole, is_matted)
+        hole = opacities > 0
+        mask = resize_mask(hole, image.shape) if mask is None else mask
+        output = cv2.copyTo(resize_image(filled_image, image.shape), mask.view(np.uint8), image.copy())
+        # A pixel that is mostly its own has its own texture.
+        textured_mask = mask & resize_mask(opacities > 0.5, image.shape) if is_matted else mask
+        return add_texture(output, textured_mask, filled_image, hole), mask
+
+    def scale_image(self, image: Pixels) -> Pixels:
+        return resize_image(image, compute_working_shape(image.shape, self._resolution))
+
+    def compute_logits(self, working_image: Pixels) -> Array:
+        height, width = working_image.shape[:2]
+        padding = (0, -height % _DETECTOR_STRIDE, 0, -width % _DETECTOR_STRIDE)
+        (logits,) = self._run_detector(cv2.copyMakeBorder(working_image, *padding, cv2.BORDER_REFLECT)[None])
+        return logits[0, :height, :width].clip(-MAX_LOGIT, MAX_LOGIT)
+
+    def _fill_hole(self, image: Pixels, logits: Array, hole: Mask, is_matted: bool) -> tuple[Pixels, Array]:
+        """Return the filled image, and the opacity of the fill in each pixel."""
+        filled_image, opacity_map = image.copy(), np.zeros(hole.shape, np.float32)
+        indices = np.flatnonzero(hole)
+        candidates, geometry = gather_candidates(image, logits, hole, *np.divmod(indices, hole.shape[1]))
+        (colors,), (opacities,) = self._run_blender(candidates[None], geometry[None])
+        opacities = opacities * (opacities >= _MIN_OPACITY) if is_matted else np.ones_like(opacities)
+        colors = opacities * colors + (1 - opacities) * candidates[:, 0, :3]
+        filled_image.reshape(-1, 3)[indices] = (255 * colors + 0.5).clip(0, 255)
+        opacity_map.put(indices, opacities)
+        return filled_image, opacity_map
+
+
+def convert_to_logits(hole: Mask) -> Array:
+    """Return the logits of a detector that is certain of `hole`."""
+    return np.where(hole, np.float32(MAX_LOGIT), np.float32(-MAX_LOGIT))
