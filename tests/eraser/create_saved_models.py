@@ -2,9 +2,9 @@
 
 import playsmith
 from benchmarks.harness import use_temporary_home
-from examples.eraser import write_pairs
+from examples.eraser import draw_frame, write_pairs
 from playsmith.v1.eraser_pb2 import TrainingOptions
-from tests.eraser.models import compute_output, get_model_directory
+from tests.eraser.models import get_model_directory
 
 TRAINING_OPTIONS = {
     "inpaint": TrainingOptions(width=8, max_steps=400),
@@ -24,4 +24,4 @@ if __name__ == "__main__":
             client.models.pull_model(model, model_directory)
             for path in model_directory.glob("*.png"):
                 path.unlink()
-            compute_output(client, model).save(model_directory.with_suffix(".png"))
+            client.eraser.erase_mobs(model, draw_frame(1000)).save(model_directory.with_suffix(".png"))

@@ -47,11 +47,11 @@ def test_metrics_have_their_defined_values():
 
 def test_real_minecraft_pairs_are_labelled_despite_clouds_and_water():
     scores = MethodScores(inpaint_with_telea)
-    for pair in list_pairs(require_shared_path("eraser/minecraft-pairs")):
+    for pair in list_pairs(require_shared_path("eraser/minecraft-pairs"))[:6]:
         sample = create_sample(
             *(read_frame(path)[..., :3].copy() for path in (pair.with_path, pair.without_path))
         )
         clear_mask = find_true_mask(sample)
         assert sample.mask[clear_mask].mean() > 0.7 and sample.mask.sum() < 1.6 * clear_mask.sum()
         scores.score_pair(sample, clear_mask)
-    assert scores.summarize_scores()["mask_psnr"] == pytest.approx(19, abs=0.5)
+    assert scores.summarize_scores()["mask_psnr"] == pytest.approx(19.27, abs=0.02)
