@@ -70,6 +70,8 @@ def test_build_order_continues_through_a_server_crash(bot_path, tmp_path, server
             assert {answer.status for answer in answers} == {"succeeded"} and answers[2].tile == (20, 15)
             answer = place_building(GATEWAY)
             assert answer.status == "no_legal_tile" and "Pylon" in answer.message
+            # The other geyser holds an enemy's Refinery, which is under the fog of war by now.
+            assert "every geyser is taken" in place_building(REFINERY).message
             first_server.process.kill()
             first_server.process.wait()
         fallback = place_building(SUPPLY_DEPOT)

@@ -13,6 +13,7 @@ namespace UnitTypes = BWAPI::UnitTypes;
 class ExampleBot : public BWAPI::AIModule {
  public:
   void onStart() override {
+    if (Broodwar->isReplay()) return;  // self() is null in a replay.
     playsmith::PlacerOptions options;
     options.model = "starcraft";
     placer_.emplace(*BWAPI::BroodwarPtr, options);
@@ -26,7 +27,9 @@ class ExampleBot : public BWAPI::AIModule {
     placer_.reset();
   }
 
-  void onUnitDestroy(BWAPI::Unit unit) override { placer_->RemoveUnit(unit); }
+  void onUnitDestroy(BWAPI::Unit unit) override {
+    if (placer_) placer_->RemoveUnit(unit);
+  }
 
   void onFrame() override {
     if (!placer_) return;

@@ -16,6 +16,11 @@ bool OccupiesTiles(int unit_id) {
   return unit_id >= 106 && unit_id <= 201 && unit_id != 128 && unit_id != 129;
 }
 
+bool IsAddon(int unit_id) {
+  constexpr int addon_ids[] = {107, 108, 115, 117, 118, 120};
+  return std::count(std::begin(addon_ids), std::end(addon_ids), unit_id) != 0;
+}
+
 StateTracker::StateTracker(int map_width, int map_height, Tile start_location)
     : map_width_(map_width), map_height_(map_height) {
   state_.start_location = start_location;
@@ -26,15 +31,16 @@ void StateTracker::BeginFrame(int frame, Race enemy_race) {
   state_.frame = frame;
   state_.enemy_race = enemy_race;
   state_.buildings.clear();
+  for (auto& [handle, known] : known_buildings_) known.is_listed = false;
 }
 
 void StateTracker::AddBuilding(int handle, Building building) {
   building.start_frame = state_.frame;
-  Building& known = known_buildings_.try_emplace(handle, building).first->second;
+  KnownBuilding& known = known_buildings_.try_emplace(handle, KnownBuilding{building}).first->second;
   // A handle at a new tile is a building that has landed, or a Drone that has started another one.
-  if (known.tile.x == building.tile.x && known.tile.y == building.tile.y)
-    building.start_frame = known.start_frame;
-  known = building;
+  if (known.building.tile.x == building.tile.x && known.building.tile.y == building.tile.y)
+    building.start_frame = known.building.start_frame;
+  known = {building};
   state_.buildings.push_back(building);
 }
 

@@ -14,15 +14,15 @@ using Clock = PendingQuery::Clock;
 namespace {
 
 constexpr int kMapSize = 128;
-constexpr Tile kStart{20, 20};
-constexpr int kCommandCenter = 106, kMineralField = 176, kGeyser = 188;
+constexpr Tile kStart{20, 20}, kEnemyGeyser{100, 95};
+constexpr int kCommandCenter = 106, kRefinery = 110, kMineralField = 176, kGeyser = 188;
 
 Map CreateFlatMap() {
   Map map = CreateMap(
       kMapSize, kMapSize, [](int, int y) { return y < kMapSize - 2; }, [](int, int) { return 0; },
       [](int, int) { return true; });
   map.start_locations = {kStart, {100, 100}};
-  map.neutral_units.push_back({kGeyser, {20, 15}});
+  map.neutral_units = {{kGeyser, {20, 15}}, {kGeyser, kEnemyGeyser}};
   for (int y = 18; y < 26; ++y) map.neutral_units.push_back({kMineralField, {14, y}});
   return map;
 }
@@ -37,10 +37,13 @@ int main(int argument_count, char** arguments) {
   std::vector<Building> buildings = {{kCommandCenter, kStart}};
   int fallback_count = 0;
   for (int unit_id = 0, frame = 0; std::cin >> unit_id; frame += 300) {
-    tracker.RefreshCreep([](int, int) { return false; });
+    tracker.RefreshCreep([](int, int, bool) { return false; });
     tracker.BeginFrame(frame, Race::kZerg);
     for (size_t index = 0; index < buildings.size(); ++index)
       tracker.AddBuilding(static_cast<int>(index), buildings[index]);
+    // An enemy's Refinery is seen in the first frame only.
+    if (frame == 0) tracker.AddBuilding(-1, {kRefinery, kEnemyGeyser, true, 0, true});
+    tracker.EndFrame([](Tile) { return false; });
 
     Query query;
     query.unit_id = unit_id;

@@ -20,17 +20,21 @@ class BwapiPlacer {
 
   // Call it in onFrame, before any query.
   void UpdateState() {
-    tracker_.RefreshCreep([this](int x, int y) { return game_.hasCreep(x, y); });
+    tracker_.RefreshCreep([this](int x, int y, bool had_creep) {
+      return game_.hasCreep(x, y) || (had_creep && !game_.isVisible(x, y));
+    });
     const BWAPI::Player enemy = game_.enemy();
     tracker_.BeginFrame(game_.getFrameCount(),
                         enemy ? ConvertRaceId(enemy->getRace().getID()) : Race::kUnknown);
     for (BWAPI::Unit unit : game_.getAllUnits()) {
       const int unit_id = unit->getType().getID();
-      if (!OccupiesTiles(unit_id) || unit->isLifted() || unit->getPlayer()->isNeutral()) continue;
+      if (!OccupiesTiles(unit_id) || unit->isLifted()) continue;
+      if (unit->getPlayer()->isNeutral() && !IsAddon(unit_id)) continue;
       const bool is_foreign = unit->getPlayer() != game_.self();
       tracker_.AddBuilding(
           unit->getID(), {unit_id, ConvertTile(unit->getTilePosition()), unit->isCompleted(), 0, is_foreign});
     }
+    tracker_.EndFrame([this](Tile tile) { return game_.isVisible(tile.x, tile.y); });
   }
 
   // Call it in onUnitDestroy.

@@ -6,6 +6,7 @@
 #include <torchcraft/state.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <unordered_map>
 
 #include "playsmith/building_placer.h"
@@ -21,7 +22,7 @@ class TorchcraftPlacer {
   TorchcraftPlacer(torchcraft::State& state, PlacerOptions options)
       : state_(state),
         neutral_units_(FindNeutralUnits(state)),
-        tracker_(state.mapWidth() / kWalkTilesPerTile, state.mapHeight() / kWalkTilesPerTile,
+        tracker_(state.map_size[0] / kWalkTilesPerTile, state.map_size[1] / kWalkTilesPerTile,
                  FindStartLocation(state)),
         placer_(std::move(options), ReadMap()) {
     UpdateState();
@@ -30,7 +31,7 @@ class TorchcraftPlacer {
   // Call it after each Client::receive, before any query.
   void UpdateState() {
     if (!state_.frame->creep_map.empty()) {
-      tracker_.RefreshCreep([this](int x, int y) {
+      tracker_.RefreshCreep([this](int x, int y, bool) {
         return state_.frame->getCreepAt(x * kWalkTilesPerTile, y * kWalkTilesPerTile);
       });
     }
@@ -41,14 +42,14 @@ class TorchcraftPlacer {
     tracker_.BeginFrame(state_.frame_from_bwapi, enemy_race);
     for (const auto& [player_id, units] : state_.units) {
       for (const torchcraft::Unit& unit : units) {
-        if (player_id == state_.neutral_id || !OccupiesTiles(unit.type) ||
-            unit.flag(torchcraft::Unit::Lifted))
-          continue;
+        if (!OccupiesTiles(unit.type) || unit.flag(torchcraft::Unit::Lifted)) continue;
+        if (player_id == state_.neutral_id && !IsAddon(unit.type)) continue;
         const bool is_completed = unit.flag(torchcraft::Unit::Completed);
         tracker_.AddBuilding(unit.id,
                              {unit.type, GetTile(unit), is_completed, 0, player_id != state_.player_id});
       }
     }
+    tracker_.EndFrame([this](Tile tile) { return IsNearOwnUnit(tile); });
     for (int handle : state_.deaths) {
       const auto entry = neutral_units_.find(handle);
       if (entry != neutral_units_.end() &&
@@ -78,6 +79,17 @@ class TorchcraftPlacer {
   }
 
  private:
+  // TorchCraft reports no visibility grid of the whole map. Every unit sees at least this far.
+  static constexpr int kMinSightTiles = 4;
+
+  bool IsNearOwnUnit(Tile tile) const {
+    const std::vector<torchcraft::Unit>& units = state_.units[state_.player_id];
+    return std::any_of(units.begin(), units.end(), [tile](const torchcraft::Unit& unit) {
+      return std::abs(unit.x / kWalkTilesPerTile - tile.x) + std::abs(unit.y / kWalkTilesPerTile - tile.y) <=
+             kMinSightTiles;
+    });
+  }
+
   static std::unordered_map<int, NeutralUnit> FindNeutralUnits(torchcraft::State& state) {
     std::unordered_map<int, NeutralUnit> units;
     for (const torchcraft::Unit& unit : state.units[state.neutral_id]) {
@@ -96,11 +108,11 @@ class TorchcraftPlacer {
 
   Map ReadMap() const {
     const auto read_walk_tile = [this](const std::vector<uint8_t>& grid, int x, int y) {
-      return grid[y * state_.mapWidth() + x];
+      return grid[y * state_.map_size[0] + x];
     };
     constexpr int scale = kWalkTilesPerTile;
     Map map = CreateMap(
-        state_.mapWidth() / scale, state_.mapHeight() / scale,
+        state_.map_size[0] / scale, state_.map_size[1] / scale,
         [&](int x, int y) { return read_walk_tile(state_.buildable_data, scale * x, scale * y); },
         [&](int x, int y) { return read_walk_tile(state_.ground_height_data, scale * x, scale * y); },
         [&](int x, int y) { return read_walk_tile(state_.walkable_data, x, y); });
