@@ -138,6 +138,15 @@ def test_passage_and_mineral_line_stay_open(terrain, game_map):
     assert (26, 30) not in list_tiles(terrain, state, "Engineering_Bay", near=(26, 30), count=5)
 
 
+def test_depot_behind_a_nearer_one_has_no_mineral_line(terrain, game_map):
+    def is_tile_refused(status):
+        nearer = create_building("Command_Center", 8, 10, status=status)
+        state = create_state(game_map, nearer, create_building("Command_Center", 10, 17))
+        return (8, 16) not in list_tiles(terrain, state, "Missile_Turret")
+
+    assert is_tile_refused(Building.STATUS_INCOMPLETE) and not is_tile_refused(Building.STATUS_COMPLETED)
+
+
 def test_estimated_creep_needs_a_completed_source(terrain, game_map):
     lair = create_building("Lair", 14, 20, status=Building.STATUS_INCOMPLETE)
     tiles = list_tiles(

@@ -22,7 +22,7 @@ from playsmith.files import PathLike, get_home_directory, write_file
 from playsmith.v1.buildings_pb2 import SampleChunk
 
 # Part of each cache key. Increment it when extraction changes.
-SAMPLE_FORMAT_VERSION = 1
+SAMPLE_FORMAT_VERSION = 2
 
 _FILE_BYTES = 2 * 2**20
 _BATCH_SIZE = 100

@@ -40,6 +40,8 @@ def find_start_locations(replay: Replay) -> dict[int, tuple[int, int]]:
 
 
 def convert_map(replay: Replay, tilesets: Tilesets) -> Map:
+    import numpy as np
+
     from playsmith.buildings.tilesets import BLOCKS_SIGHT_FLAG, BUILDABLE_FLAG, CREEP_FLAG
 
     scenario = replay.scenario
@@ -47,16 +49,17 @@ def convert_map(replay: Replay, tilesets: Tilesets) -> Map:
         scenario.height, scenario.width
     )
     flags = records["flags"]
-    buildable = flags & BUILDABLE_FLAG != 0
-    # The game reserves the tiles behind its console.
-    buildable[-1:] = buildable[-2:, :5] = buildable[-2:, -5:] = False
+    # BWAPI reports the tiles behind the game's console as unbuildable and unwalkable.
+    is_usable = np.ones(records.shape, bool)
+    is_usable[-1:] = is_usable[-2:, :5] = is_usable[-2:, -5:] = False
+    buildable = is_usable & (flags & BUILDABLE_FLAG != 0)
     permanent_creep = flags & CREEP_FLAG != 0
     game_map = Map(
         width=scenario.width,
         height=scenario.height,
         buildable=buildable.tobytes(),
         ground_height=(2 * records["height"] + (flags & BLOCKS_SIGHT_FLAG != 0)).tobytes(),
-        walkable=records["walkable"].tobytes(),
+        walkable=(records["walkable"] * is_usable).tobytes(),
         permanent_creep=permanent_creep.tobytes() if permanent_creep.any() else b"",
     )
     for x, y in sorted(set(find_start_locations(replay).values())):

@@ -39,6 +39,8 @@ _REORDER_FRAMES = {
     buildings_pb2.RACE_TERRAN: 400,
     buildings_pb2.RACE_PROTOSS: 20,
 }
+# A Probe that was also moved in between has failed more often, so its limit is longer.
+_MOVED_PROBE_REORDER_FRAMES = 90
 # After this, a right click is more likely to set the rally point of a Hatchery than to move its Drone.
 _HATCHERY_MOVE_FRAMES = 96
 
@@ -105,7 +107,9 @@ class _PlayerTracker:
             return
         is_worker_order = order.build_order in _WORKER_ORDERS
         previous = self._ordered_buildings.pop(order.unit_tag, None) if is_worker_order else None
-        if previous and order.frame - previous.start_frame < _REORDER_FRAMES[self.race]:
+        if previous and order.frame - previous.start_frame < self._get_reorder_limit(
+            order.unit_tag, previous
+        ):
             previous_status = previous.status
             self._set_status(previous, Building.STATUS_ABANDONED)
             if self.race == buildings_pb2.RACE_PROTOSS:
@@ -143,6 +147,11 @@ class _PlayerTracker:
             frame_limit = _HATCHERY_MOVE_FRAMES if is_hatchery_move else building.type.build_frames
             if order.frame - building.start_frame < frame_limit:
                 self._set_status(self._ordered_buildings.pop(order.unit_tag), Building.STATUS_ABANDONED)
+
+    def _get_reorder_limit(self, unit_tag: int, previous: _TrackedBuilding) -> int:
+        was_moved = self._destinations[unit_tag][2] > previous.start_frame
+        is_moved_probe = was_moved and self.race == buildings_pb2.RACE_PROTOSS
+        return _MOVED_PROBE_REORDER_FRAMES if is_moved_probe else _REORDER_FRAMES[self.race]
 
     def _set_status(self, building: _TrackedBuilding, status: Building.Status.ValueType) -> None:
         building.status = status

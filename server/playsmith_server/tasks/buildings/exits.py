@@ -7,7 +7,6 @@ through, do not count.
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.query import Query
@@ -37,9 +36,7 @@ class ExitChecker:
     @cached_property
     def _ground(self) -> tuple[Array, Array, Array]:
         """Each tile's connected component, each component's size, and the production buildings."""
-        labels = ndimage.label(self._query.grid & _OBSTACLES == 0)[0]
-        sizes = np.bincount(labels.ravel())
-        sizes[0] = 0
+        labels, sizes = _label_components(self._query.grid)
         buildings = self._query.buildings
         is_producer = TRAITS[buildings[:, UNIT_ID]] & tables.PRODUCES_GROUND_UNITS != 0
         is_own = (buildings[:, tables.STATUS] != tables.ABANDONED) & (buildings[:, tables.IS_FOREIGN] == 0)
@@ -51,6 +48,36 @@ class ExitChecker:
         if query.rules.allow_wall or TRAITS[query.unit_id] & tables.NEEDS_GEYSER:
             return np.arange(min(count, len(tiles)))
         return _select_tiles(*self._ground, query.unit_id, tiles, count)
+
+
+@compile_kernel
+def _relabel_component(labels: Array, row: int, column: int, new_label: int, queue: Array) -> int:
+    """Flood-fill the component of a tile that is not on the border, and return its size."""
+    flat_labels, row_size, old_label = labels.ravel(), labels.shape[1], labels[row, column]
+    queue[0], labels[row, column] = row * row_size + column, new_label
+    head, tail = 0, 1
+    while head < tail:
+        cell = queue[head]
+        head += 1
+        for neighbor in (cell - row_size, cell - 1, cell + 1, cell + row_size):
+            if flat_labels[neighbor] == old_label:
+                flat_labels[neighbor], queue[tail] = new_label, neighbor
+                tail += 1
+    return tail
+
+
+@compile_kernel
+def _label_components(grid: Array) -> tuple[Array, Array]:
+    """Number the free components from 1, and return their sizes too. Obstacles get 0."""
+    labels, queue = np.empty(grid.shape, np.int32), np.empty(grid.size, np.int64)
+    flat_labels, flat_grid = labels.ravel(), grid.ravel()
+    for cell in range(grid.size):
+        flat_labels[cell] = -np.int32(flat_grid[cell] & _OBSTACLES == 0)
+    sizes = [0]
+    for cell in range(grid.size):
+        if flat_labels[cell] < 0:
+            sizes.append(_relabel_component(labels, *divmod(cell, grid.shape[1]), len(sizes), queue))
+    return labels, np.array(sizes)
 
 
 @compile_kernel
@@ -79,7 +106,6 @@ def _find_exit_label(labels: Array, x: int, y: int, unit_id: int) -> int:
 def _split_component(labels: Array, sizes: Array, x: int, y: int, unit_id: int, queue: Array) -> None:
     """Give new labels, from the end of `sizes`, to the parts that the footprint at (x, y) separates."""
     ring_size = 2 * (WIDTHS[unit_id] + HEIGHTS[unit_id]) + 4
-    flat_labels, row_size = labels.ravel(), labels.shape[1]
     first_label = len(sizes) - ring_size
     arc_count = 0
     for index in range(ring_size):
@@ -89,19 +115,8 @@ def _split_component(labels: Array, sizes: Array, x: int, y: int, unit_id: int, 
         return  # Any path across the footprint can go around it.
     for index in range(ring_size):
         row, column = _get_ring_tile(x, y, unit_id, index)
-        old_label = labels[row, column]
-        if not 0 < old_label < first_label:
-            continue
-        queue[0], labels[row, column] = row * row_size + column, first_label + index
-        head, tail = 0, 1
-        while head < tail:
-            cell = queue[head]
-            head += 1
-            for neighbor in (cell - row_size, cell - 1, cell + 1, cell + row_size):
-                if flat_labels[neighbor] == old_label:
-                    flat_labels[neighbor], queue[tail] = first_label + index, neighbor
-                    tail += 1
-        sizes[first_label + index] = tail
+        if 0 < labels[row, column] < first_label:
+            sizes[first_label + index] = _relabel_component(labels, row, column, first_label + index, queue)
 
 
 @compile_kernel

@@ -39,13 +39,31 @@ def _mark_rectangle(grid: Array, x: int, y: int, width: int, height: int, flags:
 
 
 @compile_kernel
-def _mark_mineral_line(grid: Array, depot: Array, neutral_units: Array) -> None:
-    """Mark the tiles on the straight paths between a depot and its resources."""
+def _has_nearer_depot(buildings: Array, x: float, y: float, distance: float) -> bool:
+    for building in buildings:
+        is_depot = TRAITS[building[UNIT_ID]] & tables.RESOURCE_DEPOT and building[STATUS] == COMPLETED
+        # Workers return to the depot with the nearest edge, so centres within a tile of each other tie.
+        if (
+            is_depot
+            and not building[IS_FOREIGN]
+            and np.hypot(building[X] + 2 - x, building[Y] + 1.5 - y) < distance - 1
+        ):
+            return True
+    return False
+
+
+@compile_kernel
+def _mark_mineral_line(grid: Array, depot: Array, neutral_units: Array, buildings: Array) -> None:
+    """Mark the tiles on the straight paths between a depot and the resources that are returned to it."""
     depot_x, depot_y = depot[X] + 2.0, depot[Y] + 1.5
     for unit in neutral_units:
         unit_id = unit[UNIT_ID]
         dx, dy = unit[X] + WIDTHS[unit_id] / 2 - depot_x, unit[Y] + HEIGHTS[unit_id] / 2 - depot_y
-        if max(abs(dx), abs(dy)) <= _MINING_RANGE and (unit_id == GEYSER or unit_id in MINERAL_FIELDS):
+        if (
+            max(abs(dx), abs(dy)) <= _MINING_RANGE
+            and (unit_id == GEYSER or unit_id in MINERAL_FIELDS)
+            and not _has_nearer_depot(buildings, depot_x + dx, depot_y + dy, np.hypot(dx, dy))
+        ):
             for step in range(16):
                 row, column = int(depot_y + dy * step / 16), int(depot_x + dx * step / 16)
                 grid[row + PADDING, column + PADDING] |= tables.MINERAL_LINE
@@ -83,7 +101,7 @@ def paint_grid(terrain_grid: Array, neutral_units: Array, buildings: Array, esti
             size = np.int32(_ADDON_SIZE)
             _mark_rectangle(grid, x + _ADDON_X, y + _ADDON_Y, size, size, np.int64(tables.ADDON_SITE))
         if traits & tables.RESOURCE_DEPOT:
-            _mark_mineral_line(grid, building, neutral_units)
+            _mark_mineral_line(grid, building, neutral_units, buildings)
     return grid
 
 

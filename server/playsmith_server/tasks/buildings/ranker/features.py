@@ -31,7 +31,7 @@ _LATEST, _SECOND_LATEST, _NEAREST, _SECOND_NEAREST, _DEPOT, _SAME_TYPE, _SUPPORT
 _ANCHOR_COUNT = 8
 _OFFSET_SIZE = 6
 _ANCHOR_SIZE = _OFFSET_SIZE + 11
-_POINT_COUNT = 6
+_POINT_COUNT = 5
 _STRIP_DEPTH = 3
 # The lowest bits of the grid: unbuildable, unwalkable, neutral unit, building and creep.
 _STRIP_CHANNEL_COUNT = 5
@@ -44,7 +44,9 @@ _STRIPS_START = _POINTS_START + _POINT_COUNT * _OFFSET_SIZE
 _CORNERS_START = _STRIPS_START + 4 * _STRIP_DEPTH * _STRIP_CHANNEL_COUNT
 _DENSITIES_START = _CORNERS_START + 4
 _TERRAIN_START = _DENSITIES_START + 11
-FEATURE_COUNT = _TERRAIN_START + 18
+# The columns from here on, and from BUILDER_CONTEXT_START on, are zero without a builder.
+BUILDER_FEATURES_START = _TERRAIN_START + 17
+FEATURE_COUNT = BUILDER_FEATURES_START + _OFFSET_SIZE + 1
 
 # Placeable types count from 1, and all others share 0.
 _PLACEABLE_IDS = sorted(unit_id for unit_id, item in BUILDING_TYPES.items() if item.is_placeable)
@@ -52,7 +54,8 @@ _TYPE_INDICES = np.zeros(UNIT_TYPE_COUNT, np.int32)
 _TYPE_INDICES[_PLACEABLE_IDS] = np.arange(len(_PLACEABLE_IDS)) + 1
 _TYPE_COUNT = len(_PLACEABLE_IDS) + 1
 _SCALARS_START = 3 * _TYPE_COUNT + 8
-CONTEXT_SIZE = _SCALARS_START + 12
+BUILDER_CONTEXT_START = _SCALARS_START + 9
+CONTEXT_SIZE = BUILDER_CONTEXT_START + 3
 
 
 def write_features(
@@ -127,12 +130,12 @@ def _write_context(
     scalars[3], scalars[4] = np.log1p(player_counts[0]) / 2, np.log1p(player_counts[1]) / 2
     scalars[5], scalars[6] = WIDTHS[unit_id] - 3, HEIGHTS[unit_id] - 2
     if builder[2] >= 0:
-        scalars[7], scalars[8] = 1, _encode_age(frame - builder[2])
+        scalars[9], scalars[10] = 1, _encode_age(frame - builder[2])
     latest = _find_latest_buildings(buildings)[0]
     if latest >= 0:
         context[2 * _TYPE_COUNT + _TYPE_INDICES[buildings[latest, UNIT_ID]]] = 1
-        scalars[9] = _encode_age(frame - buildings[latest, START_FRAME])
-        scalars[10] = buildings[latest, STATUS] == ABANDONED
+        scalars[7] = _encode_age(frame - buildings[latest, START_FRAME])
+        scalars[8] = buildings[latest, STATUS] == ABANDONED
         scalars[11] = builder[2] == buildings[latest, START_FRAME]
 
 
@@ -351,11 +354,14 @@ def _write_terrain_features(
             (x - chokepoints[chokepoint, 0], y - chokepoints[chokepoint, 1]),
             (x - base_x - 2, y - base_y - 1.5),
             (x - base[terrain.RESOURCE_X], y - base[terrain.RESOURCE_Y]),
-            (x - builder_x / 32, y - builder_y / 32),
         )
-        for index in range(_POINT_COUNT - (builder_frame < 0)):
+        for index in range(_POINT_COUNT):
             dx, dy = offsets[index]
             _write_offset(output, row, _POINTS_START + index * _OFFSET_SIZE, signs[0] * dx, signs[1] * dy)
+        if builder_frame >= 0:
+            dx, dy = x - builder_x / 32, y - builder_y / 32
+            _write_offset(output, row, BUILDER_FEATURES_START, signs[0] * dx, signs[1] * dy)
+            output[row, FEATURE_COUNT - 1] = values[terrain.AREA] == builder_area
 
         # Averaged over the other start locations: how much closer the tile is than its base, and how far it
         # is from the direct path.
@@ -387,7 +393,6 @@ def _write_terrain_features(
             (values[terrain.GROUND_HEIGHT] - tile_values[start_y, start_x, terrain.GROUND_HEIGHT]) / 2,
             np.float64(values[terrain.AREA] == tile_values[start_y, start_x, terrain.AREA]),
             np.float64(values[terrain.AREA] == tile_values[base_y, base_x, terrain.AREA]),
-            np.float64(values[terrain.AREA] == builder_area),
             np.float64(flags & tables.MINERAL_LINE != 0),
             np.float64(flags & tables.ADDON_SITE != 0),
             np.float64(flags & tables.NO_ADDON_ROOM != 0),

@@ -8,8 +8,8 @@ import torch
 
 from playsmith_server.tasks.buildings.dataset import SampleSet
 from playsmith_server.tasks.buildings.legality import GAME_RULES, find_legal_tiles
-from playsmith_server.tasks.buildings.query import NO_BUILDER
 from playsmith_server.tasks.buildings.ranker.features import write_features
+from playsmith_server.tasks.buildings.ranker.network import Network
 from playsmith_server.tasks.buildings.ranker.priorities import compute_priorities, sample_negatives
 from playsmith_server.tasks.buildings.ranker.scorer import create_inputs
 from playsmith_server.tasks.buildings.reference import ReferenceGames
@@ -28,9 +28,9 @@ _LEARNING_RATE = 0.004
 _WEIGHT_DECAY = 0.1
 _MAX_GRADIENT_NORM = 2.0
 _TARGET_AREA_WEIGHT = 3.0
-_MAX_VALIDATION_COUNT = 1024
+_MAX_VALIDATION_COUNT = 2048
 # How often an input is withheld, so that the network also works without it.
-_REFERENCE_DROPOUT, _BUILDER_DROPOUT, _ENEMY_RACE_DROPOUT = 0.15, 0.25, 0.1
+_REFERENCE_DROPOUT, _ENEMY_RACE_DROPOUT = 0.15, 0.1
 
 
 class _Batch(NamedTuple):
@@ -48,12 +48,10 @@ def _create_batch(
     logit_offsets = np.full((2, *features.shape[:2]), -np.inf, np.float32)
     logit_offsets[:, :, 0] = 0
     for row, (index, draws) in enumerate(
-        zip(indices, random.random((len(indices), 6)).tolist(), strict=True)
+        zip(indices, random.random((len(indices), 5)).tolist(), strict=True)
     ):
-        reference_draw, builder_draw, enemy_draw, x_draw, y_draw = draws[1:] if augments else [1.0] * 5
+        reference_draw, enemy_draw, x_draw, y_draw = draws[1:] if augments else [1.0] * 4
         overrides: dict[str, Any] = {"rules": GAME_RULES}
-        if builder_draw < _BUILDER_DROPOUT:
-            overrides["builder"] = NO_BUILDER
         if enemy_draw < _ENEMY_RACE_DROPOUT:
             overrides["enemy_race"] = 0
         query = samples.create_query(index, **overrides)
@@ -79,14 +77,16 @@ def _create_batch(
     return _Batch(features, context, logit_offsets)
 
 
-def _compute_losses(network: torch.nn.Module, batch: _Batch) -> torch.Tensor:
-    """Return the mean loss without and with the area."""
+def _compute_losses(network: Network, batch: _Batch) -> torch.Tensor:
+    """Return a 2x2 tensor of mean losses: without and with the builder, by without and with the area."""
     features, context, logit_offsets = map(torch.from_numpy, batch)
-    return -(network(features, context) + logit_offsets).log_softmax(dim=2)[:, :, 0].mean(dim=1)
+    logits, correction = network.compute_terms(features, context)
+    variants = torch.stack([logits, logits.detach() + correction])[:, None] + logit_offsets
+    return -variants.log_softmax(dim=3)[..., 0].mean(dim=2)
 
 
 def train_network(
-    network: torch.nn.Module,
+    network: Network,
     training: SampleSet,
     validation: SampleSet,
     epochs: float,
@@ -107,10 +107,11 @@ def train_network(
         losses = _compute_losses(network, _create_batch(training, next(batches), reference, random, True))
         set_learning_rate(optimizer, _LEARNING_RATE, fraction)
         optimizer.zero_grad()
-        losses.mean().backward()
+        losses.mean(dim=1).sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM, foreach=True)
         optimizer.step()
-        return {"loss": losses[1].detach(), "loss_without_area": losses[0].detach()}
+        (without_area, with_area), (_, with_builder) = losses.detach()
+        return {"loss": with_area, "loss_without_area": without_area, "loss_with_builder": with_builder}
 
     step_count = math.ceil((epochs or DEFAULT_EPOCHS) * len(training) / _BATCH_SIZE)
     run_training_loop(
