@@ -163,6 +163,13 @@ def test_later_order_frees_the_tiles(tilesets, race, later_group):
     assert get_statuses(samples[-1])[14, 10] == ABANDONED
 
 
+@pytest.mark.parametrize(("is_moved", "expected"), [(False, INCOMPLETE), (True, ABANDONED)])
+def test_probe_that_is_moved_and_reordered_has_not_built(tilesets, is_moved, expected):
+    move = encode_group(120, encode_right_click(PLAYER, 0, 0)) * is_moved
+    groups = [encode_order(100, PROTOSS, 1, 156, 14, 10), move, encode_order(160, PROTOSS, 1, 156, 20, 10)]
+    assert get_statuses(extract_full_samples(tilesets, PROTOSS, groups)[-1])[14, 10] == expected
+
+
 def test_server_rebuilds_the_sdk_states(tmp_path, tilesets, tilesets_path):
     groups = [encode_order(300 * index, TERRAN, index % 3 + 1, 109, 14 + 2 * index, 10) for index in range(8)]
     (tmp_path / "game.rep").write_bytes(games.encode_game(b"".join(groups), (TERRAN, TERRAN)))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.cards.save_models import compute_outputs
+from tests.cards.saved_models import compute_outputs
 from tests.cards.tables import ARCHITECTURES, HEADER, MODELS_DIRECTORY, create_cards, is_legal
 
 TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="_"), max_size=30)

@@ -2,7 +2,6 @@ import importlib.util
 
 import pytest
 
-from examples.cards import run_example
 from playsmith import InvalidInputError
 from playsmith.cards import build_dataset
 from playsmith.v1.cards_pb2 import TrainingOptions
@@ -71,8 +70,3 @@ def test_distilgpt2_writes_rules_text(client):
     cards = client.cards.generate_rows(job.model, 8, given={"Name": "Evil ___ King"}, seed=0)
     print(*cards, sep="\n")
     assert sum(" " in (card["Text"] or "") for card in cards) >= 3
-
-
-def test_the_example_runs(client, capsys):
-    run_example(client)
-    assert "Least balanced: Cinder Rat has Attack 8" in capsys.readouterr().out

@@ -81,10 +81,3 @@ def test_evaluation_beats_the_baselines(server, platformer_model, tmp_path):
     assert scores["pattern_kl_3x3"] < baselines["independent"]["pattern_kl_3x3"] / 4
     assert (scores["pipes_whole"], scores["copy_share"]) == (1, 0) and scores["pipe_tiles"] > 1
     assert (tmp_path / "images" / "model.png").exists()
-
-
-@pytest.mark.extended
-def test_example_writes_levels(server, tmp_path, monkeypatch):
-    monkeypatch.setenv("PLAYSMITH_CONNECTION_FILE", str(server.connection_file))
-    example.run_example(tmp_path)
-    assert read_level(tmp_path / "level-0.txt").grid.width == 40

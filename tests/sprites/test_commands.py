@@ -32,11 +32,3 @@ def test_evaluation_is_near_the_real_sprites(server, creature_model, tmp_path):
     for name in ("nearest_iou", "mutual_iou", "coverage", "one_piece"):
         assert scores[name] == pytest.approx(scores["baselines"]["real"][name], abs=0.06)
     assert scores["near_copies"] == 0 and scores["baselines"]["mean_blob"]["mutual_iou"] == 1
-
-
-@pytest.mark.extended
-def test_example_writes_sheets(server, tmp_path, monkeypatch):
-    monkeypatch.setenv("PLAYSMITH_CONNECTION_FILE", str(server.connection_file))
-    example.run_example(tmp_path)
-    with PIL.Image.open(tmp_path / "sheet.png") as sheet:
-        assert sheet.size == (96, 96)

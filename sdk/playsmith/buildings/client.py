@@ -7,7 +7,7 @@ from playsmith.buildings.building_types import get_building_type
 from playsmith.buildings.maps import compute_map_hash
 from playsmith.channel import Channel
 from playsmith.errors import InvalidInputError
-from playsmith.task_client import TaskClient
+from playsmith.task_client import TaskClient, check_count
 from playsmith.v1 import buildings_pb2, buildings_pb2_grpc
 from playsmith.v1.buildings_pb2 import GameState, Tile, TileRectangle
 
@@ -53,13 +53,11 @@ class BuildingsClient(TaskClient):
         `ignore_addons` tiles that leave no room for an add-on. The map is uploaded only when the server lacks
         it.
         """
-        if not 1 <= count < 2**32:
-            raise InvalidInputError(f"count must be a positive number, not {count}.")
         request = buildings_pb2.PredictBuildTilesRequest(
             model=model,
             state=state,
             unit_id=get_building_type(building_type).unit_id,
-            count=count,
+            count=check_count("count", count),
             reserved_tiles=map(_create_rectangle, reserved_tiles),
             area_tile=None if area_tile is None else Tile(x=area_tile[0], y=area_tile[1]),
             rules=buildings_pb2.PlacementRules(allow_wall=allow_wall, ignore_addons=ignore_addons),

@@ -12,7 +12,7 @@ from playsmith.cards.cells import (
 )
 from playsmith.channel import Channel
 from playsmith.errors import InvalidInputError
-from playsmith.task_client import TaskClient, check_seed
+from playsmith.task_client import TaskClient, check_count, check_seed
 from playsmith.v1 import cards_pb2, cards_pb2_grpc
 
 
@@ -52,7 +52,7 @@ class CardsClient(TaskClient):
         """Return `count` new cards that all have the `given` values. See `complete_rows` for the options."""
         request = cards_pb2.GenerateRowsRequest(
             model=model,
-            count=_check_count("count", count),
+            count=check_count("count", count, minimum=0),
             given=_encode_row(given or {}).cells,
             options=_create_options(seed, temperature, mask_token, allow_unseen),
         )
@@ -83,7 +83,7 @@ class CardsClient(TaskClient):
             rows=map(_encode_row, rows),
             options=_create_options(seed, temperature, mask_token, allow_unseen),
             greedy=greedy,
-            alternative_count=_check_count("alternative_count", alternative_count),
+            alternative_count=check_count("alternative_count", alternative_count, minimum=0),
             masked_only=masked_only,
         )
         return _decode_cards(self._channel.call(self._stub.CompleteRows, request), rows)
@@ -94,12 +94,6 @@ class CardsClient(TaskClient):
         """Return the least likely cell of each row, among `columns` (default: all), highest score first."""
         request = cards_pb2.DetectOutliersRequest(model=model, rows=map(_encode_row, rows), columns=columns)
         return list(self._channel.call(self._stub.DetectOutliers, request).outliers)
-
-
-def _check_count(name: str, count: int) -> int:
-    if not 0 <= count < 2**32:
-        raise InvalidInputError(f"{name} must be between 0 and 2**32 - 1, not {count}.")
-    return count
 
 
 def _create_options(

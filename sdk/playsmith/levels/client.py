@@ -8,7 +8,7 @@ from playsmith.errors import InvalidInputError
 from playsmith.levels.constraints import ConstraintsLike, read_constraints
 from playsmith.levels.grid import Grid, check_size
 from playsmith.levels.level_files import LevelFile, parse_template
-from playsmith.task_client import TaskClient, check_seed
+from playsmith.task_client import TaskClient, check_count, check_seed
 from playsmith.v1 import levels_pb2, levels_pb2_grpc
 
 
@@ -35,7 +35,7 @@ class LevelsClient(TaskClient):
         width, height = size or (0, 0)
         request = levels_pb2.GenerateGridsRequest(
             model=model,
-            count=_check_count(count),
+            count=check_count("count", count),
             width=width,
             height=height,
             constraints=read_constraints(constraints or {}),
@@ -79,7 +79,7 @@ class LevelsClient(TaskClient):
     def interpolate_grids(self, model: str, first: Grid, last: Grid, count: int = 5) -> list[Grid]:
         """Decode `count` evenly spaced points of a `vae` model's latent space, both ends included."""
         request = levels_pb2.InterpolateGridsRequest(
-            model=model, first=first.to_message(), last=last.to_message(), count=_check_count(count)
+            model=model, first=first.to_message(), last=last.to_message(), count=check_count("count", count)
         )
         return list(map(Grid.from_message, self._channel.call(self._stub.InterpolateGrids, request).grids))
 
@@ -91,12 +91,6 @@ class LevelsClient(TaskClient):
     def list_tiles(self, model: str) -> list[str]:
         request = levels_pb2.GetTemplateRequest(model=model)
         return list(self._channel.call(self._stub.GetTemplate, request).tiles)
-
-
-def _check_count(count: int) -> int:
-    if not 0 < count < 2**32:
-        raise InvalidInputError(f"count must be a positive 32-bit number, not {count}.")
-    return count
 
 
 def _check_temperature(temperature: float) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 import PIL.Image
 
 from playsmith.errors import InvalidInputError, check_limit
-from playsmith.images import ImageLike, Pixels, convert_to_pixels
+from playsmith.images import ImageLike, Pixels, convert_to_pixels, scale_to_8_bits
 
 MAX_SPRITE_SIDE = 256
 MAX_DATASET_PIXELS = 2**25
@@ -15,9 +15,7 @@ MAX_DATASET_PIXELS = 2**25
 def convert_to_sprite(image: ImageLike) -> Pixels:
     if not isinstance(image, PIL.Image.Image):
         image = PIL.Image.fromarray(convert_to_pixels(image))
-    elif image.mode == "I;16":  # Pillow's conversion clips these values instead of scaling them.
-        image = PIL.Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    pixels = np.array(image.convert("RGBA"))
+    pixels = np.array(scale_to_8_bits(image).convert("RGBA"))
     pixels[pixels[..., 3] == 0] = 0
     return pixels
 

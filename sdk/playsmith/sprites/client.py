@@ -7,7 +7,7 @@ from playsmith.errors import InvalidInputError
 from playsmith.images import ImageLike, decode_image, encode_image
 from playsmith.sprites.canvas import convert_to_sprite
 from playsmith.sprites.dataset import remove_key_color
-from playsmith.task_client import TaskClient, check_seed
+from playsmith.task_client import TaskClient, check_count, check_seed
 from playsmith.v1 import sprites_pb2, sprites_pb2_grpc
 
 
@@ -28,10 +28,13 @@ class SpritesClient(TaskClient):
         seed: int | None = None,
     ) -> list[PIL.Image.Image]:
         """Generate RGBA sprites, or variations of `source`. `image.info["seed"]` holds the seed."""
-        if not 0 < count < 2**32 or not strength > 0:
-            raise InvalidInputError(f"count and strength must be positive, not {count} and {strength}.")
+        if not strength > 0:
+            raise InvalidInputError(f"strength must be positive, not {strength}.")
         request = sprites_pb2.GenerateImagesRequest(
-            model=model, count=count, strength=strength, seed=None if seed is None else check_seed(seed)
+            model=model,
+            count=check_count("count", count),
+            strength=strength,
+            seed=None if seed is None else check_seed(seed),
         )
         if source is not None:
             pixels = convert_to_sprite(source)

@@ -12,12 +12,11 @@ import PIL.Image
 from playsmith.datasets import Dataset, ProgressCallback, ignore_progress
 from playsmith.errors import InvalidInputError, NotFoundError, check_limit
 from playsmith.files import PathLike
-from playsmith.images import ImageLike, Pixels, encode_image, read_image
+from playsmith.images import IMAGE_SUFFIXES, ImageLike, Pixels, encode_image, read_image
 from playsmith.sprites.canvas import MAX_DATASET_PIXELS, MAX_SPRITE_SIDE, convert_to_sprite
 from playsmith.sprites.sheets import cut_sheet, detect_cell_size
 from playsmith.v1.sprites_pb2 import SpriteChunk
 
-_IMAGE_SUFFIXES = (".png", ".gif", ".bmp", ".webp", ".tga", ".jpg", ".jpeg")
 _CHUNK_BYTES = 4 * 2**20
 # With fewer images than this, or at this many times the median area, an image may be a sheet.
 _MIN_IMAGE_COUNT = 16
@@ -128,10 +127,10 @@ def _list_image_paths(directory: Path) -> list[Path]:
     paths = [
         path
         for path in sorted(directory.rglob("*"), key=Path.as_posix)
-        if path.suffix.lower() in _IMAGE_SUFFIXES and path.is_file() and not path.name.startswith(".")
+        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and not path.name.startswith(".")
     ]
     if not paths:
-        raise NotFoundError(f"{directory} has no images ({', '.join(_IMAGE_SUFFIXES)}).")
+        raise NotFoundError(f"{directory} has no images ({', '.join(IMAGE_SUFFIXES)}).")
     return paths
 
 

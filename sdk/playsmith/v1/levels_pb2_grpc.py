@@ -27,7 +27,7 @@ if _version_not_supported:
 
 class LevelsServiceStub(object):
     """A result depends on the model version, the request and its seed only. If the constraints cannot be met
-    within the attempt budget, the call fails with INVALID_ARGUMENT and names the constraint.
+    within the attempt limit, the call fails with INVALID_ARGUMENT and names the constraint.
     """
 
     def __init__(self, channel):
@@ -70,7 +70,7 @@ class LevelsServiceStub(object):
 
 class LevelsServiceServicer(object):
     """A result depends on the model version, the request and its seed only. If the constraints cannot be met
-    within the attempt budget, the call fails with INVALID_ARGUMENT and names the constraint.
+    within the attempt limit, the call fails with INVALID_ARGUMENT and names the constraint.
     """
 
     def GenerateGrids(self, request, context):
@@ -156,7 +156,7 @@ def add_LevelsServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class LevelsService(object):
     """A result depends on the model version, the request and its seed only. If the constraints cannot be met
-    within the attempt budget, the call fails with INVALID_ARGUMENT and names the constraint.
+    within the attempt limit, the call fails with INVALID_ARGUMENT and names the constraint.
     """
 
     @staticmethod

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith_server.storage.model_format import StoredModel
 from playsmith_server.tasks.buildings.placer import Scorer
 from playsmith_server.tasks.buildings.ranker import scorer as ranker
 from playsmith_server.tasks.buildings.reference import ReferenceGames
-from playsmith_server.tasks.buildings.tables import Array
 from playsmith_server.tasks.buildings.torchcraft import scorer as torchcraft
 
 if TYPE_CHECKING:

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from playsmith_server.tasks.buildings.tables import Array, compile_kernel
+from playsmith.arrays import Array
+from playsmith_server.tasks.buildings.tables import compile_kernel
 
 # In walk tiles, of which a build tile has 4x4.
 _MAX_OBSTACLE_SIZE = 300

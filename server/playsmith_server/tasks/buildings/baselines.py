@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.dataset import SampleSet
 from playsmith_server.tasks.buildings.exits import ExitChecker
@@ -19,7 +20,7 @@ from playsmith_server.tasks.buildings.metrics import TOP_COUNT, compute_errors
 from playsmith_server.tasks.buildings.placer import Scorer, compute_softmax
 from playsmith_server.tasks.buildings.query import Query
 from playsmith_server.tasks.buildings.reference import ReferenceGames
-from playsmith_server.tasks.buildings.tables import UNIT_ID, Array, X, Y, compile_kernel
+from playsmith_server.tasks.buildings.tables import UNIT_ID, X, Y, compile_kernel
 
 # Each neighbour costs a forward pass, so the network baselines compare a random subset of this size.
 _MAX_NETWORK_NEIGHBOR_COUNT = 64

@@ -10,13 +10,14 @@ import numpy as np
 import zstandard
 from google.protobuf.message import DecodeError
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import RACE_NAMES
 from playsmith.buildings.samples import MAX_BUILDING_COUNT
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1.buildings_pb2 import Map, PlayerGame, SampleChunk
 from playsmith_server.tasks.buildings.games import END_STEP, GAME_KEY, MAP_INDEX, SAMPLE_COLUMN_COUNT, Games
 from playsmith_server.tasks.buildings.query import Query, encode_buildings, encode_scalars
-from playsmith_server.tasks.buildings.tables import RACES, Array, X, Y
+from playsmith_server.tasks.buildings.tables import RACES, X, Y
 from playsmith_server.tasks.buildings.terrain import Terrain, analyze_map, check_tile
 from playsmith_server.training.dataset import UploadedDataset
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import RACE_NAMES
 from playsmith.errors import InvalidInputError
 from playsmith.v1.buildings_pb2 import EvaluationOptions
@@ -17,7 +18,6 @@ from playsmith_server.tasks.buildings.metrics import create_metrics, group_sampl
 from playsmith_server.tasks.buildings.plots import plot_comparison, plot_heat_maps
 from playsmith_server.tasks.buildings.query import NO_BUILDER
 from playsmith_server.tasks.buildings.reference import SEEN_GAMES_KEY, ReferenceGames
-from playsmith_server.tasks.buildings.tables import Array
 from playsmith_server.training.context import Evaluation, EvaluationContext
 from playsmith_server.training.dataset import UploadedDataset
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.query import Query
 from playsmith_server.tasks.buildings.tables import (
@@ -16,7 +17,6 @@ from playsmith_server.tasks.buildings.tables import (
     TRAITS,
     UNIT_ID,
     WIDTHS,
-    Array,
     X,
     Y,
     compile_kernel,

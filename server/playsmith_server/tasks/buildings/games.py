@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings.query import Query
-from playsmith_server.tasks.buildings.tables import BUILDING_COLUMN_COUNT, RACES, UNIT_ID, Array
+from playsmith_server.tasks.buildings.tables import BUILDING_COLUMN_COUNT, RACES, UNIT_ID
 from playsmith_server.tasks.buildings.terrain import Terrain
 
 # The columns of Games.samples after UNIT_ID, X and Y. ORDINAL counts the player's earlier samples of the

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import GEYSER, MINERAL_FIELDS, PYLON
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.tables import (
@@ -14,7 +15,6 @@ from playsmith_server.tasks.buildings.tables import (
     TRAITS,
     UNIT_ID,
     WIDTHS,
-    Array,
     X,
     Y,
     compile_kernel,

@@ -4,11 +4,11 @@ import functools
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import BUILDING_TYPES
 from playsmith.v1.buildings_pb2 import RACE_ZERG, PlacementRules
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.query import Query
-from playsmith_server.tasks.buildings.tables import Array
 
 # Training applies only these. Players break the optional rules, and those samples still show what they
 # prefer.

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import BUILDING_TYPES, RACE_NAMES
 from playsmith.v1.common_pb2 import Metric
 from playsmith_server.tasks.buildings.dataset import SampleSet
 from playsmith_server.tasks.buildings.legality import find_legal_tiles
 from playsmith_server.tasks.buildings.placer import Ranking, Scorer, rank_tiles
 from playsmith_server.tasks.buildings.query import Query
-from playsmith_server.tasks.buildings.tables import UNIT_ID, Array
+from playsmith_server.tasks.buildings.tables import UNIT_ID
 
 TOP_COUNT = 5
 # The columns of an array of scores, which has a row per sample.

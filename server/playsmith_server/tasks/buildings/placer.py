@@ -5,10 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings.exits import ExitChecker
 from playsmith_server.tasks.buildings.legality import find_legal_tiles
 from playsmith_server.tasks.buildings.query import Query
-from playsmith_server.tasks.buildings.tables import Array
 
 
 class Scorer(Protocol):

@@ -9,12 +9,13 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import BUILDING_TYPES, GEYSER
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.dataset import SampleSet
 from playsmith_server.tasks.buildings.placer import Scorer, compute_softmax, rank_tiles
 from playsmith_server.tasks.buildings.query import Query
-from playsmith_server.tasks.buildings.tables import UNIT_ID, Array
+from playsmith_server.tasks.buildings.tables import UNIT_ID
 from playsmith_server.tasks.buildings.terrain import GROUND_HEIGHT
 from playsmith_server.training.plots import encode_figure
 

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import BUILDING_TYPES, get_building_type
 from playsmith.buildings.samples import MAX_BUILDING_COUNT
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1.buildings_pb2 import Building, GameState, PlacementRules, PredictBuildTilesRequest, Race
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.grid import compute_footprint_flags, paint_grid
-from playsmith_server.tasks.buildings.tables import PADDING, Array, X, Y
+from playsmith_server.tasks.buildings.tables import PADDING, X, Y
 from playsmith_server.tasks.buildings.terrain import Terrain, check_tile, decode_plane
 
 MAX_RESERVED_TILE_COUNT = 256 * 256

@@ -10,12 +10,12 @@ from typing import Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.buildings.maps import MAX_MAP_SIZE
 from playsmith.errors import InvalidInputError
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.dataset import SampleSet
 from playsmith_server.tasks.buildings.games import END_STEP, MAP_INDEX, SAMPLE_COLUMN_COUNT, STEP, Games
-from playsmith_server.tasks.buildings.tables import Array
 from playsmith_server.tasks.buildings.terrain import Terrain, decode_plane
 
 # The entry of a model's weights that lists the keys of all its training and validation games.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from playsmith_server.tasks.buildings.tables import Array
+from playsmith.arrays import Array
 
 
 def iterate_batches(sample_count: int, batch_size: int, random: np.random.Generator) -> Iterator[Array]:

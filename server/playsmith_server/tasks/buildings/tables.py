@@ -1,15 +1,11 @@
 """The array layouts and type tables that the compiled kernels share."""
 
-from typing import Any, TypeAlias
-
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import BUILDING_TYPES, UNIT_TYPE_COUNT, Trait
 from playsmith.v1.buildings_pb2 import Building
-
-Array: TypeAlias = NDArray[Any]
 
 compile_kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
@@ -53,6 +49,6 @@ def _tabulate_types(field_name: str) -> Array:
 
 
 # By unit id.
-WIDTHS, HEIGHTS, TRAITS, RACES, BASE_UNIT_IDS, BUILD_FRAMES = map(
-    _tabulate_types, ("width", "height", "traits", "race", "base_unit_id", "build_frames")
+WIDTHS, HEIGHTS, TRAITS, RACES, BUILD_FRAMES = map(
+    _tabulate_types, ("width", "height", "traits", "race", "build_frames")
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, spatial
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import BUILDING_TYPES, GEYSER, HATCHERY, MINERAL_FIELDS
 from playsmith.buildings.maps import MAX_MAP_SIZE
 from playsmith.errors import InvalidInputError, check_limit
@@ -12,16 +13,7 @@ from playsmith.v1.buildings_pb2 import Map
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.areas import compute_altitudes, find_areas
 from playsmith_server.tasks.buildings.grid import compute_footprint_flags, paint_grid
-from playsmith_server.tasks.buildings.tables import (
-    HEIGHTS,
-    PADDING,
-    UNIT_ID,
-    WIDTHS,
-    Array,
-    X,
-    Y,
-    compile_kernel,
-)
+from playsmith_server.tasks.buildings.tables import HEIGHTS, PADDING, UNIT_ID, WIDTHS, X, Y, compile_kernel
 
 MAX_START_LOCATION_COUNT = 12
 MAX_NEUTRAL_UNIT_COUNT = 5000

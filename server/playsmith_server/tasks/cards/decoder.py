@@ -6,9 +6,10 @@ given cells cannot change, and a rare condition takes as long as a common one.
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import normalize_key
 from playsmith_server.tasks.cards.model import CardModel
-from playsmith_server.tasks.cards.rows import GAP, Array, Rows
+from playsmith_server.tasks.cards.rows import GAP, Rows
 
 _MAX_VALUE_ATTEMPTS = 12
 _MAX_NAME_ATTEMPTS = 40

@@ -10,7 +10,8 @@ import itertools
 import numpy as np
 from scipy.special import gammaln
 
-from playsmith_server.tasks.cards.rows import UNKNOWN, Array, Rows
+from playsmith.arrays import Array
+from playsmith_server.tasks.cards.rows import UNKNOWN, Rows
 from playsmith_server.tasks.cards.vocabulary import ValueColumn, Vocabulary
 
 # What a pair subtracts from the logit of the value that would complete it.

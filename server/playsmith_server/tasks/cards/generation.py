@@ -1,15 +1,16 @@
 """Answers GetSchema, GenerateRows and CompleteRows, in a worker process."""
 
 import math
-import secrets
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import DEFAULT_MASK_TOKEN, compile_mask_pattern
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1 import cards_pb2
 from playsmith.v1.cards_pb2 import RowsResponse, SamplingOptions
+from playsmith_server.seeds import choose_seed
 from playsmith_server.tasks.cards.decoder import Decoder
 from playsmith_server.tasks.cards.model import CardModel
 from playsmith_server.tasks.cards.requests import (
@@ -19,7 +20,7 @@ from playsmith_server.tasks.cards.requests import (
     create_rows_error,
     parse_partial_rows,
 )
-from playsmith_server.tasks.cards.rows import GAP, Array, Rows
+from playsmith_server.tasks.cards.rows import GAP, Rows
 
 MAX_ALTERNATIVE_COUNT = 50
 _MIN_BEAM_WIDTH = 4
@@ -63,7 +64,7 @@ def _complete_rows(
     temperature = options.temperature if options.HasField("temperature") else 1.0
     if not 0.009 < temperature <= 10:
         raise InvalidInputError(f"temperature must be between 0.01 and 10, not {temperature:g}.")
-    seed = options.seed if options.HasField("seed") else secrets.randbits(31)
+    seed = choose_seed(options)
     response = RowsResponse(seed=seed, columns=model.vocabulary.columns)
     for column in response.columns:
         del column.values[:]

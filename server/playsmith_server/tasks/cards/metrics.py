@@ -4,11 +4,12 @@ import itertools
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import normalize_key
 from playsmith.v1.common_pb2 import Metric
 from playsmith_server.tasks.cards.decoder import Decoder
 from playsmith_server.tasks.cards.model import CardModel
-from playsmith_server.tasks.cards.rows import GAP, Array, Rows
+from playsmith_server.tasks.cards.rows import GAP, Rows
 from playsmith_server.training.context import JobContext
 
 _BATCH_ROW_COUNT = 4096

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import normalize_key
-from playsmith_server.tasks.cards.rows import Array, Rows
+from playsmith_server.tasks.cards.rows import Rows
 from playsmith_server.tasks.cards.rules import Rules
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 

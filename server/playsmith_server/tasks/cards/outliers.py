@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import describe_nearest, format_number, normalize_key
 from playsmith.errors import InvalidInputError
 from playsmith.v1.cards_pb2 import DetectOutliersRequest, DetectOutliersResponse, Outlier
 from playsmith_server.tasks.cards.decoder import Decoder
 from playsmith_server.tasks.cards.model import CardModel
 from playsmith_server.tasks.cards.requests import encode_cells, iterate_invalid_cells, rename_cells
-from playsmith_server.tasks.cards.rows import UNKNOWN, Array, Rows
+from playsmith_server.tasks.cards.rows import UNKNOWN, Rows
 from playsmith_server.tasks.cards.vocabulary import ValueColumn
 
 _BATCH_ROW_COUNT = 4096

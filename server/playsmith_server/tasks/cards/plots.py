@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from playsmith_server.tasks.cards.rows import Array, Rows
+from playsmith.arrays import Array
+from playsmith_server.tasks.cards.rows import Rows
 from playsmith_server.tasks.cards.vocabulary import ValueColumn, Vocabulary
 from playsmith_server.training.plots import encode_figure
 

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import create_unknown_column_error, describe_nearest, format_number, normalize_key
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1.cards_pb2 import COLUMN_TYPE_TEXT
 from playsmith_server.tasks.cards.model import CardModel
-from playsmith_server.tasks.cards.rows import GAP, UNKNOWN, Array, Rows
+from playsmith_server.tasks.cards.rows import GAP, UNKNOWN, Rows
 from playsmith_server.tasks.cards.vocabulary import ValueColumn, Vocabulary
 
 MAX_REQUEST_ROW_COUNT = 100_000

@@ -1,12 +1,11 @@
 """A batch of rows, some of whose cells may be unknown."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from playsmith.arrays import Array
 
 UNKNOWN = -1
 # Stands for the mask token inside a name or text.

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.cards.exclusions import Exclusions
-from playsmith_server.tasks.cards.rows import UNKNOWN, Array, Rows
+from playsmith_server.tasks.cards.rows import UNKNOWN, Rows
 from playsmith_server.tasks.cards.sums import find_sum_rules
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 

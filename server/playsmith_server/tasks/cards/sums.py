@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import format_number
-from playsmith_server.tasks.cards.rows import UNKNOWN, Array, Rows
+from playsmith_server.tasks.cards.rows import UNKNOWN, Rows
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 
 _MIN_ROW_COUNT = 10

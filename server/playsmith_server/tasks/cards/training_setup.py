@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from playsmith.arrays import Array
 from playsmith.v1.cards_pb2 import TrainingOptions
 from playsmith_server.tasks.cards.model import CardModel
-from playsmith_server.tasks.cards.rows import Array, Rows
+from playsmith_server.tasks.cards.rows import Rows
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 from playsmith_server.training.context import TrainingContext
 from playsmith_server.training.dataset import UploadedDataset

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import normalize_key
 from playsmith.errors import InvalidInputError
-from playsmith_server.tasks.cards.rows import Array, Rows
+from playsmith_server.tasks.cards.rows import Rows
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 
 _BUMP_COUNT = 6

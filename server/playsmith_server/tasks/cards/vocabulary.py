@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from google.protobuf import json_format
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import format_number, normalize_key, parse_wire_number
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1 import cards_pb2
 from playsmith.v1.cards_pb2 import Column
-from playsmith_server.tasks.cards.rows import GAP, UNKNOWN, Array, Rows
+from playsmith_server.tasks.cards.rows import GAP, UNKNOWN, Rows
 
 MAX_VALUE_COLUMN_COUNT = 128
 MAX_VALUE_COUNT = 10_000

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from playsmith_server.tasks.levels.geometry import Array, Box
+from playsmith.arrays import Array
+from playsmith_server.tasks.levels.geometry import Box
 from playsmith_server.tasks.levels.holes import HOLE_SIDE
 
 _OUTSIDE = -1

@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1 import levels_pb2
 from playsmith_server.tasks.levels import reachability
 from playsmith_server.tasks.levels.corpus import Corpus, Stack
 from playsmith_server.tasks.levels.draft import UNSET, Draft
-from playsmith_server.tasks.levels.geometry import Array, Geometry, list_neighbors
+from playsmith_server.tasks.levels.geometry import Geometry, list_neighbors
 
 MAX_RULE_COUNT = 100
 MAX_JUMP_CELLS = 32

@@ -11,10 +11,11 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.levels.grid import read_indices
 from playsmith.v1 import levels_pb2
-from playsmith_server.tasks.levels.geometry import Array, Geometry, list_neighbors
+from playsmith_server.tasks.levels.geometry import Geometry, list_neighbors
 
 MAX_STACK_COUNT = 4096
 MAX_CORPUS_CELL_COUNT = 20_000_000

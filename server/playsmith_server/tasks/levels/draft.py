@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1 import levels_pb2
 from playsmith_server.tasks.levels.corpus import MAX_STACK_COUNT, Corpus, Stack, find_stacks
-from playsmith_server.tasks.levels.geometry import Array, Box
+from playsmith_server.tasks.levels.geometry import Box
 
 UNSET = -1
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith.v1.common_pb2 import Metric
 from playsmith.v1.levels_pb2 import Constraints, EvaluationOptions, GridChunk
@@ -14,7 +15,6 @@ from playsmith_server.tasks.levels.constraints import Rules
 from playsmith_server.tasks.levels.corpus import Corpus
 from playsmith_server.tasks.levels.draft import Draft
 from playsmith_server.tasks.levels.generation import solve_draft
-from playsmith_server.tasks.levels.geometry import Array
 from playsmith_server.tasks.levels.holes import draw_holes, list_holes
 from playsmith_server.tasks.levels.loading import load_model
 from playsmith_server.tasks.levels.metrics import MODEL, create_metric, measure_sets
@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 _MAX_SET_COUNT = 10
 _MAX_HOLE_COUNT = 2000
 # Larger datasets get fewer sets and fewer holes.
-_SET_BUDGET_CELLS = 1_000_000
-_HOLE_BUDGET_CELLS = 200_000_000
+_MAX_GENERATED_CELL_COUNT = 1_000_000
+_MAX_HOLE_CELL_PRODUCT = 200_000_000
 
 # By method: sets of levels, each with one level per test level.
 LevelSets = dict[str, list[list[Array]]]
@@ -96,7 +96,9 @@ def _generate_sets(
         "markov": lambda shape: markov_chain.sample_level(shape, random),
         "independent": lambda shape: random.choice(corpus.cells, shape),
     }
-    set_count = min(max(_SET_BUDGET_CELLS // sum(draft.tiles.size for draft in drafts), 1), _MAX_SET_COUNT)
+    set_count = min(
+        max(_MAX_GENERATED_CELL_COUNT // sum(draft.tiles.size for draft in drafts), 1), _MAX_SET_COUNT
+    )
     sets: LevelSets = {method: [] for method in generators}
     for index in range(set_count):
         context.report_progress("Generating levels", index / set_count)
@@ -109,7 +111,7 @@ def _score_holes(
     model: LevelModel, drafts: Sequence[Draft], context: EvaluationContext, random: np.random.Generator
 ) -> list[Metric]:
     corpus, levels = model.corpus, [draft.tiles for draft in drafts]
-    max_count = min(_MAX_HOLE_COUNT, _HOLE_BUDGET_CELLS // max(level.size for level in levels))
+    max_count = min(_MAX_HOLE_COUNT, _MAX_HOLE_CELL_PRODUCT // max(level.size for level in levels))
     holes = draw_holes(list_holes(levels), max_count, random)
     nearest_patch = NearestPatch(corpus.levels)
     rows = []

@@ -1,17 +1,17 @@
 """The calls of LevelsService, for any architecture."""
 
-import secrets
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.levels.grid import check_size
 from playsmith.v1 import levels_pb2
+from playsmith_server.seeds import choose_seed
 from playsmith_server.tasks.levels.constraints import Rules
 from playsmith_server.tasks.levels.corpus import create_grid_message
 from playsmith_server.tasks.levels.draft import UNSET, Draft
-from playsmith_server.tasks.levels.geometry import Array
 from playsmith_server.tasks.levels.model import LevelModel
 from playsmith_server.tasks.levels.novelty import MIN_CHANGED_SHARE, is_copy
 
@@ -23,7 +23,7 @@ MAX_GRID_COUNT = 1000
 MAX_RESPONSE_CELL_COUNT = 16 * 2**20
 MAX_TEMPERATURE = 10
 # A request that cannot be satisfied costs about as much as this many cells.
-_ATTEMPT_BUDGET_CELLS = 40_000
+_MAX_ATTEMPTED_CELL_COUNT = 40_000
 _MIN_ATTEMPT_COUNT = 3
 _MAX_ATTEMPT_COUNT = 200
 
@@ -39,7 +39,7 @@ def solve_draft(
     """Fill `draft` so that it satisfies `constraints`, or raise an error that names the one that failed."""
     rules = Rules.from_message(constraints, draft, model.corpus)
     attempt_count = min(
-        max(_ATTEMPT_BUDGET_CELLS // draft.tiles.size, _MIN_ATTEMPT_COUNT), _MAX_ATTEMPT_COUNT
+        max(_MAX_ATTEMPTED_CELL_COUNT // draft.tiles.size, _MIN_ATTEMPT_COUNT), _MAX_ATTEMPT_COUNT
     )
     failure_count = 0
     for attempt in range(attempt_count):
@@ -70,7 +70,7 @@ def generate_grids(
     check_size(width, height, "the requested size")
     _check_response_size(model, count, height * width)
     draft = Draft.create_empty(model.corpus, (height, width))
-    response = levels_pb2.GenerateGridsResponse(seed=_select_seed(request))
+    response = levels_pb2.GenerateGridsResponse(seed=choose_seed(request))
     for index in range(count):
         random = np.random.default_rng([response.seed, index])
         tiles = solve_draft(model, draft, request.constraints, _select_temperature(request), random, True)
@@ -84,7 +84,7 @@ def complete_grid(
     draft = Draft.from_message(model.corpus, request.grid)
     if not (draft.tiles == UNSET).any():
         raise InvalidInputError(f"{request.grid.source or 'The grid'} has no masked cell to complete.")
-    seed = _select_seed(request)
+    seed = choose_seed(request)
     temperature = 0 if request.greedy else _select_temperature(request)
     tiles = solve_draft(model, draft, request.constraints, temperature, np.random.default_rng(seed))
     grid = create_grid_message(tiles, draft.stacks, model.corpus.layer_names)
@@ -134,10 +134,6 @@ def _check_response_size(model: LevelModel, count: int, cell_count: int) -> None
     check_limit("count", count, MAX_GRID_COUNT)
     total_count = count * cell_count * len(model.corpus.layer_names)
     check_limit("The cell count over all grids and layers", total_count, MAX_RESPONSE_CELL_COUNT)
-
-
-def _select_seed(request: levels_pb2.GenerateGridsRequest | levels_pb2.CompleteGridRequest) -> int:
-    return request.seed if request.HasField("seed") else secrets.randbits(32)
 
 
 def _select_temperature(request: levels_pb2.GenerateGridsRequest | levels_pb2.CompleteGridRequest) -> float:

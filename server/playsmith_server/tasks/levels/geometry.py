@@ -2,12 +2,12 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from playsmith.arrays import Array
+
 # Rows, then columns.
 Box: TypeAlias = tuple[slice, slice]
 

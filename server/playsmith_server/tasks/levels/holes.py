@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playsmith_server.tasks.levels.geometry import Array, Box
+from playsmith.arrays import Array
+from playsmith_server.tasks.levels.geometry import Box
 
 HOLE_SIDE = 4
 

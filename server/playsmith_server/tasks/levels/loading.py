@@ -1,8 +1,8 @@
 """Loads a levels model for serving."""
 
+from playsmith.arrays import Array
 from playsmith_server.storage.model_format import StoredModel
 from playsmith_server.tasks.levels.corpus import Corpus
-from playsmith_server.tasks.levels.geometry import Array
 from playsmith_server.tasks.levels.model import LevelModel
 
 ARCHITECTURE_REVISION = 1

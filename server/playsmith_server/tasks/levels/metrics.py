@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from playsmith.arrays import Array
 from playsmith.v1.common_pb2 import Metric
 from playsmith.v1.levels_pb2 import Constraints
 from playsmith_server.tasks.levels.draft import Draft
 from playsmith_server.tasks.levels.generation import solve_draft
-from playsmith_server.tasks.levels.geometry import Array, Box
+from playsmith_server.tasks.levels.geometry import Box
 from playsmith_server.tasks.levels.model import LevelModel
 
 if TYPE_CHECKING:

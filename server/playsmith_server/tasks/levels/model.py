@@ -4,10 +4,10 @@ from typing import Protocol
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.constraints import Rules
 from playsmith_server.tasks.levels.corpus import Corpus
 from playsmith_server.tasks.levels.draft import Draft
-from playsmith_server.tasks.levels.geometry import Array
 
 
 class LevelModel(Protocol):

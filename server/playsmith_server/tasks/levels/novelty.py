@@ -5,8 +5,8 @@ import math
 import numba
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.corpus import Corpus
-from playsmith_server.tasks.levels.geometry import Array
 
 MIN_CHANGED_SHARE = 0.1
 # Smaller grids match some part of a training level by chance, so they are only compared with its corner.

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import PIL.Image
 
+from playsmith.arrays import Array
 from playsmith.images import encode_png
 from playsmith.levels.grid import Grid
 from playsmith.levels.previews import MAX_PREVIEW_SIDE, render_grid
 from playsmith_server.tasks.levels.corpus import Corpus, create_grid_message
-from playsmith_server.tasks.levels.geometry import Array
 
 PREVIEW_COUNT = 6
 _GAP = 12

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from playsmith_server.tasks.levels.geometry import Array
+from playsmith.arrays import Array
 
 # Bits of a cell's properties.
 SOLID, LADDER, ROPE, DIGGABLE = 1, 2, 4, 8

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1.common_pb2 import Metric
 from playsmith.v1.levels_pb2 import Constraints, GridChunk, TrainingOptions
@@ -12,7 +13,6 @@ from playsmith_server.tasks.levels.autoregressive.training import create_network
 from playsmith_server.tasks.levels.corpus import Corpus
 from playsmith_server.tasks.levels.draft import Draft
 from playsmith_server.tasks.levels.generation import solve_draft
-from playsmith_server.tasks.levels.geometry import Array
 from playsmith_server.tasks.levels.holes import HOLE_SIDE, Hole, draw_holes, list_holes
 from playsmith_server.tasks.levels.loading import ARCHITECTURE_REVISION, create_model
 from playsmith_server.tasks.levels.model import LevelModel

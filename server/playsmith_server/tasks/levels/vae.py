@@ -5,11 +5,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith_server.tasks.levels.constraints import Rules
 from playsmith_server.tasks.levels.corpus import Corpus
 from playsmith_server.tasks.levels.draft import UNSET, Draft
-from playsmith_server.tasks.levels.geometry import Array
 
 LATENT_SIZE = 8
 _MAX_SIDE = 32

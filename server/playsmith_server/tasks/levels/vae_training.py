@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.corpus import Corpus
-from playsmith_server.tasks.levels.geometry import Array
 from playsmith_server.tasks.levels.vae import VaeNetwork, select_shape
 from playsmith_server.training.context import TrainingContext
 from playsmith_server.training.loop import run_training_loop

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels import reachability
-from playsmith_server.tasks.levels.geometry import Array
 
 Levels = Sequence[Array]
 

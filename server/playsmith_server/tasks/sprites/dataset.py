@@ -1,10 +1,11 @@
 """Reads uploaded sprites."""
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.images import decode_image
 from playsmith.sprites.canvas import MAX_DATASET_PIXELS, MAX_SPRITE_SIDE, convert_to_sprite
 from playsmith.v1.sprites_pb2 import SpriteChunk
-from playsmith_server.tasks.sprites.silhouettes import Array, compute_silhouettes
+from playsmith_server.tasks.sprites.silhouettes import compute_silhouettes
 from playsmith_server.training.dataset import UploadedDataset
 
 

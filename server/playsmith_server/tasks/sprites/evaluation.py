@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from google.protobuf.message import Message
 
+from playsmith.arrays import Array
 from playsmith.images import encode_png
 from playsmith.sprites.canvas import pad_sprite
 from playsmith.sprites.sheets import render_preview
@@ -12,12 +13,12 @@ from playsmith_server.tasks.sprites.dataset import read_sprites
 from playsmith_server.tasks.sprites.loading import load_model
 from playsmith_server.tasks.sprites.metrics import create_metrics
 from playsmith_server.tasks.sprites.model import SpriteModel
-from playsmith_server.tasks.sprites.silhouettes import Array, compute_silhouettes
+from playsmith_server.tasks.sprites.silhouettes import compute_silhouettes
 from playsmith_server.training.context import Evaluation, EvaluationContext, JobContext
 from playsmith_server.training.dataset import UploadedDataset
 
 PREVIEW_COUNT = 64
-_MAX_SAMPLE_COUNT = 1000
+_MAX_SAMPLE_COUNT = 300
 
 
 def evaluate_model(dataset: UploadedDataset, options: Message, context: EvaluationContext) -> Evaluation:

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith_server.tasks.sprites.model import SpriteModel
-from playsmith_server.tasks.sprites.silhouettes import Array
 
 LATENT_SIZE = 512
 # Background and sprite.

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith.images import encode_png
 from playsmith.sprites.sheets import render_preview
@@ -14,7 +15,7 @@ from playsmith_server.tasks.sprites.gan import (
     draw_silhouettes,
 )
 from playsmith_server.tasks.sprites.loading import ARCHITECTURE_REVISION
-from playsmith_server.tasks.sprites.silhouettes import Array, compute_silhouettes
+from playsmith_server.tasks.sprites.silhouettes import compute_silhouettes
 from playsmith_server.training.context import TrainingContext
 from playsmith_server.training.loop import run_training_loop
 

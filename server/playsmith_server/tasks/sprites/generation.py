@@ -1,12 +1,11 @@
 """The call of SpritesService, for any architecture."""
 
-import secrets
-
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.images import decode_image, encode_image
 from playsmith.protocol import MAX_MESSAGE_BYTES
 from playsmith.sprites.canvas import MAX_SPRITE_SIDE, convert_to_sprite, pad_sprite
 from playsmith.v1.sprites_pb2 import GenerateImagesRequest, GenerateImagesResponse
+from playsmith_server.seeds import choose_seed
 from playsmith_server.tasks.sprites.model import SpriteModel
 from playsmith_server.tasks.sprites.silhouettes import compute_silhouettes
 
@@ -26,7 +25,7 @@ def generate_images(model: SpriteModel, request: GenerateImagesRequest) -> Gener
         source = pad_sprite(pixels, model.sprites.shape[1:3])
         if not compute_silhouettes(source).any():
             raise InvalidInputError("The source sprite has no pixel with an alpha of 128 or more.")
-    response = GenerateImagesResponse(seed=request.seed if request.HasField("seed") else secrets.randbits(32))
+    response = GenerateImagesResponse(seed=choose_seed(request))
     sprites = model.generate_sprites(
         request.count or 1, response.seed, source, request.strength or _DEFAULT_STRENGTH
     )

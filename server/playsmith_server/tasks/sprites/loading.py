@@ -1,8 +1,8 @@
 """Loads a sprites model for serving."""
 
+from playsmith.arrays import Array
 from playsmith_server.storage.model_format import StoredModel
 from playsmith_server.tasks.sprites.model import SpriteModel
-from playsmith_server.tasks.sprites.silhouettes import Array
 from playsmith_server.tasks.sprites.splice.model import SpliceModel
 
 ARCHITECTURE_REVISION = 1

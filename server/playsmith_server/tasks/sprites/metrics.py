@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.v1.common_pb2 import Metric
-from playsmith_server.tasks.sprites.silhouettes import NEAR_COPY_IOU, Array, compute_ious, label_pieces
+from playsmith_server.tasks.sprites.silhouettes import NEAR_COPY_IOU, compute_ious, label_pieces
 
 _DESCRIPTIONS = {
     "nearest_iou": "Mean overlap (IoU) with the most similar training silhouette",

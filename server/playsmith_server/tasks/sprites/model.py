@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith_server.tasks.sprites.silhouettes import (
     NEAR_COPY_IOU,
-    Array,
     compute_ious,
     compute_nearest_ious,
     compute_silhouettes,
@@ -83,15 +83,16 @@ class SpriteModel(abc.ABC):
         return compute_ious(flatten_silhouettes(sprites), self.silhouettes, self._areas)
 
     def _is_near_copy(self, sprite: Array, source: Array | None) -> bool:
-        lookalikes = list(self.sprites[self._measure_ious(sprite[None])[0] >= NEAR_COPY_IOU])
+        similar_sprites = list(self.sprites[self._measure_ious(sprite[None])[0] >= NEAR_COPY_IOU])
         if (
             source is not None
             and compute_ious(*flatten_silhouettes(np.stack([sprite, source]))[:, None]) >= NEAR_COPY_IOU
         ):
-            lookalikes.append(source)
+            similar_sprites.append(source)
         if not self._has_shared_outline:
-            return bool(lookalikes)
+            return bool(similar_sprites)
         is_solid = compute_silhouettes(sprite)
         return any(
-            (other == sprite).all(axis=-1)[is_solid].mean() >= _NEAR_COPY_PIXEL_SHARE for other in lookalikes
+            (other == sprite).all(axis=-1)[is_solid].mean() >= _NEAR_COPY_PIXEL_SHARE
+            for other in similar_sprites
         )

@@ -1,12 +1,9 @@
 """Silhouettes, and how similar they are."""
 
-from typing import Any, TypeAlias
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
-Array: TypeAlias = NDArray[Any]
+from playsmith.arrays import Array
 
 NEAR_COPY_IOU = 0.95
 _BLOCK_ROW_COUNT = 512

@@ -5,6 +5,7 @@ Distances are in tiles, and every feature is scaled to about ±3. `signs` mirror
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.buildings.building_types import BUILDING_TYPES, CREEP_COLONY, PYLON, UNIT_TYPE_COUNT
 from playsmith_server.tasks.buildings import tables, terrain
 from playsmith_server.tasks.buildings.grid import CREEP_RADIUS_X, CREEP_RADIUS_Y
@@ -20,7 +21,6 @@ from playsmith_server.tasks.buildings.tables import (
     TRAITS,
     UNIT_ID,
     WIDTHS,
-    Array,
     X,
     Y,
     compile_kernel,

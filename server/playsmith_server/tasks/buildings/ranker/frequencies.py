@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.games import (
     ENEMY_RACE,
@@ -13,7 +14,7 @@ from playsmith_server.tasks.buildings.games import (
     STEP,
 )
 from playsmith_server.tasks.buildings.query import Query
-from playsmith_server.tasks.buildings.tables import HEIGHTS, UNIT_ID, WIDTHS, Array, X, Y, compile_kernel
+from playsmith_server.tasks.buildings.tables import HEIGHTS, UNIT_ID, WIDTHS, X, Y, compile_kernel
 
 # Each count after SAME_TYPE is of the same type too. A player is "similar" by the number of buildings that
 # stand on the same tiles as the query's: anywhere, or near the tile.

@@ -4,19 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.games import GAME_KEY
 from playsmith_server.tasks.buildings.query import Query
-from playsmith_server.tasks.buildings.tables import (
-    HEIGHTS,
-    TRAITS,
-    UNIT_ID,
-    WIDTHS,
-    Array,
-    X,
-    Y,
-    compile_kernel,
-)
+from playsmith_server.tasks.buildings.tables import HEIGHTS, TRAITS, UNIT_ID, WIDTHS, X, Y, compile_kernel
 from playsmith_server.tasks.buildings.terrain import BASE_X, BASE_Y
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings.query import Query
 from playsmith_server.tasks.buildings.ranker.features import CONTEXT_SIZE, FEATURE_COUNT, write_features
 from playsmith_server.tasks.buildings.ranker.priorities import compute_priorities
 from playsmith_server.tasks.buildings.reference import ReferenceGames
-from playsmith_server.tasks.buildings.tables import Array
 
 # It bounds the time of a query, whatever the size of the map.
 SHORTLIST_SIZE = 384

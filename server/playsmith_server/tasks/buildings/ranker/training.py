@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings.dataset import SampleSet
 from playsmith_server.tasks.buildings.legality import GAME_RULES, find_legal_tiles
 from playsmith_server.tasks.buildings.ranker.features import write_features
@@ -14,7 +15,6 @@ from playsmith_server.tasks.buildings.ranker.priorities import compute_prioritie
 from playsmith_server.tasks.buildings.ranker.scorer import create_inputs
 from playsmith_server.tasks.buildings.reference import ReferenceGames
 from playsmith_server.tasks.buildings.sampling import iterate_batches
-from playsmith_server.tasks.buildings.tables import Array
 from playsmith_server.training.context import TrainingContext
 from playsmith_server.training.loop import run_training_loop, set_learning_rate
 

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings import tables
 from playsmith_server.tasks.buildings.query import Query
-from playsmith_server.tasks.buildings.tables import HEIGHTS, PADDING, WIDTHS, Array
+from playsmith_server.tasks.buildings.tables import HEIGHTS, PADDING, WIDTHS
 from playsmith_server.tasks.buildings.terrain import GROUND_HEIGHT, Terrain
 
 MAP_PLANE_COUNT = 8

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import torch
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.buildings.dataset import SampleSet
 from playsmith_server.tasks.buildings.legality import GAME_RULES, find_legal_tiles
 from playsmith_server.tasks.buildings.sampling import iterate_batches
-from playsmith_server.tasks.buildings.tables import Array
 from playsmith_server.tasks.buildings.torchcraft.scorer import (
     create_inputs,
     get_input_size,

@@ -8,7 +8,8 @@ import re
 
 import numpy as np
 
-from playsmith_server.tasks.cards.rows import GAP, UNKNOWN, Array, Rows
+from playsmith.arrays import Array
+from playsmith_server.tasks.cards.rows import GAP, UNKNOWN, Rows
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 
 _MAX_ORDER = 6

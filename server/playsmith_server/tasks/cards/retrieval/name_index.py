@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from playsmith.arrays import Array
 from playsmith.cards.cells import normalize_key
-from playsmith_server.tasks.cards.rows import GAP, Array, Rows
+from playsmith_server.tasks.cards.rows import GAP, Rows
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 
 NEIGHBOR_COUNT = 32

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.cards.retrieval.name_index import EVIDENCE_CHANNEL_COUNT, SIMILARITY_FEATURE_COUNT
-from playsmith_server.tasks.cards.rows import UNKNOWN, Array
+from playsmith_server.tasks.cards.rows import UNKNOWN
 from playsmith_server.tasks.cards.value_table import ValueStatistics, ValueTable, register_constants
 
 # Each attention head weighs the neighbours, which then vote for their own value of the target column.

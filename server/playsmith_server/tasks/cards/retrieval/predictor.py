@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.cards.retrieval.name_generator import NameGenerator
 from playsmith_server.tasks.cards.retrieval.name_index import NameContext, NameIndex
 from playsmith_server.tasks.cards.retrieval.network import Batch, RetrievalNetwork
-from playsmith_server.tasks.cards.rows import GAP, Array, Rows
+from playsmith_server.tasks.cards.rows import GAP, Rows
 from playsmith_server.tasks.cards.value_table import ValueStatistics, export_parameters, restore_parameters
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 

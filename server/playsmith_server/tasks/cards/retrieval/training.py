@@ -4,10 +4,11 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.cards.retrieval.name_index import NameContext
 from playsmith_server.tasks.cards.retrieval.network import Batch
 from playsmith_server.tasks.cards.retrieval.predictor import RetrievalPredictor
-from playsmith_server.tasks.cards.rows import UNKNOWN, Array
+from playsmith_server.tasks.cards.rows import UNKNOWN
 from playsmith_server.tasks.cards.rules import Rules
 from playsmith_server.tasks.cards.training_setup import OPTIMIZATION_SHARE, TrainingSetup
 from playsmith_server.tasks.cards.value_table import transfer_parameters

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith_server.devices import select_device
 from playsmith_server.tasks.cards.model import decode_json_array, encode_json_array
-from playsmith_server.tasks.cards.rows import GAP, Array, Rows
+from playsmith_server.tasks.cards.rows import GAP, Rows
 from playsmith_server.tasks.cards.sequence.gpt import GptNetwork
 from playsmith_server.tasks.cards.sequence.network import SequenceNetwork
 from playsmith_server.tasks.cards.sequence.pretrained import LanguageModel, build_language_model

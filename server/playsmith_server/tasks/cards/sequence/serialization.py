@@ -14,7 +14,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 
-from playsmith_server.tasks.cards.rows import GAP, UNKNOWN, Array, Rows
+from playsmith.arrays import Array
+from playsmith_server.tasks.cards.rows import GAP, UNKNOWN, Rows
 from playsmith_server.tasks.cards.vocabulary import Vocabulary
 
 PADDING_TOKEN, START_TOKEN, GAP_TOKEN, _FIRST_MARKER = range(4)
@@ -71,7 +72,7 @@ class Serializer:
         self.first_value_token = self._first_text_marker + 2 * text_column_count
         self.first_text_token = self.first_value_token + vocabulary.value_count
         # Every text column may be in the prompt while a gap of the same length is written.
-        self._token_budget = (max_length - 2 * value_column_count - 1) // (text_column_count + 1) - 2
+        self._token_limit = (max_length - 2 * value_column_count - 1) // (text_column_count + 1) - 2
 
     def list_marker_names(self) -> list[str]:
         names = [column.name for column in self.vocabulary.value_columns]
@@ -82,7 +83,7 @@ class Serializer:
 
     def get_max_token_count(self, column: int) -> int:
         return min(
-            self._token_budget,
+            self._token_limit,
             _MAX_NAME_TOKEN_COUNT if self.is_name_column(column) else _MAX_TEXT_TOKEN_COUNT,
         )
 

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
-from playsmith_server.tasks.cards.rows import Array, Rows
+from playsmith_server.tasks.cards.rows import Rows
 from playsmith_server.tasks.cards.sequence.predictor import SequencePredictor
 from playsmith_server.tasks.cards.sequence.pretrained import read_language_model
 from playsmith_server.tasks.cards.sequence.serialization import PADDING_TOKEN, START_TOKEN, pad_sequences
@@ -17,7 +18,7 @@ from playsmith_server.tasks.cards.value_table import transfer_parameters
 from playsmith_server.training.loop import run_training_loop, set_learning_rate
 
 
-class _Recipe(NamedTuple):
+class _Hyperparameters(NamedTuple):
     width: int
     batch_size: int
     learning_rate: float
@@ -26,11 +27,11 @@ class _Recipe(NamedTuple):
     default_minutes: float
 
 
-_RECIPES = {
-    "lstm": _Recipe(192, 32, 0.006, 20, 400, 4),
-    "seq2seq": _Recipe(160, 32, 0.005, 20, 400, 4),
-    "transformer": _Recipe(96, 32, 0.004, 20, 400, 4),
-    "gpt": _Recipe(0, 8, 0.002, 3, 100, 10),
+_HYPERPARAMETERS = {
+    "lstm": _Hyperparameters(192, 32, 0.006, 20, 400, 4),
+    "seq2seq": _Hyperparameters(160, 32, 0.005, 20, 400, 4),
+    "transformer": _Hyperparameters(96, 32, 0.004, 20, 400, 4),
+    "gpt": _Hyperparameters(0, 8, 0.002, 3, 100, 10),
 }
 # The learning rate of pretrained weights, relative to that of new ones.
 _FINE_TUNING_FACTOR = 0.1
@@ -45,8 +46,8 @@ class _Batch(NamedTuple):
 
 
 def train_predictor(setup: TrainingSetup) -> SequencePredictor:
-    context, recipe = setup.context, _RECIPES[setup.context.architecture]
-    predictor = _create_predictor(setup, recipe)
+    context, hyperparameters = setup.context, _HYPERPARAMETERS[setup.context.architecture]
+    predictor = _create_predictor(setup, hyperparameters)
     network = predictor.network
     groups = [
         [
@@ -60,17 +61,17 @@ def train_predictor(setup: TrainingSetup) -> SequencePredictor:
     random, validation_random = np.random.default_rng(context.batch_seed), np.random.default_rng(context.seed)
     validation_indices = np.resize(
         setup.validation_indices,
-        (1 if groups[1] else _MAX_VALIDATION_BATCH_COUNT, max(recipe.batch_size, 24)),
+        (1 if groups[1] else _MAX_VALIDATION_BATCH_COUNT, max(hyperparameters.batch_size, 24)),
     )
     validation_batches = [
         _draw_batch(predictor, setup.rows, indices, validation_random) for indices in validation_indices
     ]
 
     def run_step(fraction: float) -> dict[str, Tensor]:
-        set_learning_rate(optimizer, recipe.learning_rate, fraction, 0.05)
+        set_learning_rate(optimizer, hyperparameters.learning_rate, fraction, 0.05)
         optimizer.param_groups[1]["lr"] *= _FINE_TUNING_FACTOR
         batch = _draw_batch(
-            predictor, setup.rows, random.choice(setup.training_indices, recipe.batch_size), random
+            predictor, setup.rows, random.choice(setup.training_indices, hyperparameters.batch_size), random
         )
         with context.use_mixed_precision():
             losses = _compute_losses(predictor, batch)
@@ -81,7 +82,8 @@ def train_predictor(setup: TrainingSetup) -> SequencePredictor:
         return dict(zip(("value_loss", "text_loss"), losses.detach(), strict=True))
 
     step_count = max(
-        recipe.min_step_count, recipe.epoch_count * len(setup.training_indices) // recipe.batch_size
+        hyperparameters.min_step_count,
+        hyperparameters.epoch_count * len(setup.training_indices) // hyperparameters.batch_size,
     )
     run_training_loop(
         context,
@@ -89,7 +91,7 @@ def train_predictor(setup: TrainingSetup) -> SequencePredictor:
         network,
         run_step,
         max_steps=setup.options.max_steps or step_count,
-        max_seconds=context.get_remaining_seconds(recipe.default_minutes) * OPTIMIZATION_SHARE,
+        max_seconds=context.get_remaining_seconds(hyperparameters.default_minutes) * OPTIMIZATION_SHARE,
         optimizers=[optimizer],
         compute_validation_loss=lambda: (
             sum(float(_compute_losses(predictor, batch).sum()) for batch in validation_batches)
@@ -101,7 +103,7 @@ def train_predictor(setup: TrainingSetup) -> SequencePredictor:
     return predictor
 
 
-def _create_predictor(setup: TrainingSetup, recipe: _Recipe) -> SequencePredictor:
+def _create_predictor(setup: TrainingSetup, hyperparameters: _Hyperparameters) -> SequencePredictor:
     architecture, base_model = setup.context.architecture, setup.base_model
     if setup.dataset.list_names("pretrained/") and (base_model or architecture != "gpt"):
         raise InvalidInputError("A pretrained directory needs the gpt architecture, and no base model.")
@@ -115,7 +117,7 @@ def _create_predictor(setup: TrainingSetup, recipe: _Recipe) -> SequencePredicto
             architecture, setup.vocabulary, setup.rows, read_language_model(setup.dataset)
         )
     return SequencePredictor(
-        architecture, setup.vocabulary, setup.rows, setup.options.hidden_size or recipe.width
+        architecture, setup.vocabulary, setup.rows, setup.options.hidden_size or hyperparameters.width
     )
 
 

@@ -5,10 +5,10 @@ A sampler that sees only adjacent cells drifts: it starts a rare structure too s
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.autoregressive.sampler import Level, Sampler
 from playsmith_server.tasks.levels.corpus import Corpus
 from playsmith_server.tasks.levels.draft import Draft
-from playsmith_server.tasks.levels.geometry import Array
 
 _ROUND_COUNT = 12
 _LEVEL_COUNT = 6

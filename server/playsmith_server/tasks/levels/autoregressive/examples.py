@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.autoregressive.features import (
     FIRST_STACK_TOKEN,
     HIDDEN_TOKEN,
@@ -17,7 +18,7 @@ from playsmith_server.tasks.levels.autoregressive.features import (
 )
 from playsmith_server.tasks.levels.autoregressive.inpainter import FeatureExtractor, select_window
 from playsmith_server.tasks.levels.corpus import Corpus
-from playsmith_server.tasks.levels.geometry import Array, Box, expand_box
+from playsmith_server.tasks.levels.geometry import Box, expand_box
 from playsmith_server.tasks.levels.holes import Hole
 
 # Cells inside a uniform area teach little, so they are drawn this much less often and weighted to match.

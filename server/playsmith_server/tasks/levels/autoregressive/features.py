@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.corpus import Corpus
-from playsmith_server.tasks.levels.geometry import Array
 
 HIDDEN_TOKEN, OUTSIDE_TOKEN, FIRST_STACK_TOKEN = 0, 1, 2
 # The farthest cell that any feature reads.

@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.autoregressive import votes
 from playsmith_server.tasks.levels.autoregressive.features import (
     HIDDEN_TOKEN,
@@ -13,7 +14,7 @@ from playsmith_server.tasks.levels.autoregressive.features import (
 )
 from playsmith_server.tasks.levels.corpus import Corpus
 from playsmith_server.tasks.levels.draft import UNSET
-from playsmith_server.tasks.levels.geometry import Array, Box
+from playsmith_server.tasks.levels.geometry import Box
 
 # Rays lead from the cell to the first visible one. A patch is read there: 3x3 for the first four.
 _RAY_DIRECTIONS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)])

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.autoregressive.inpainter import Inpainter
 from playsmith_server.tasks.levels.autoregressive.repair import repair_level
 from playsmith_server.tasks.levels.autoregressive.sampler import Level, Sampler
 from playsmith_server.tasks.levels.constraints import Rules
 from playsmith_server.tasks.levels.corpus import Corpus
 from playsmith_server.tasks.levels.draft import Draft
-from playsmith_server.tasks.levels.geometry import Array
 
 
 def select_weights(weights: dict[str, Array], network_name: str) -> dict[str, Array]:

@@ -1,14 +1,15 @@
 """Edits a sampled level until it satisfies tile counts and reachability.
 
-Every edit resamples a small box, so the result still follows the model and the training adjacencies. Budgets
+Every edit resamples a small box, so the result still follows the model and the training adjacencies. Limits
 count edits and not seconds, so that a seed gives the same level under any load.
 """
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.autoregressive.sampler import Level
 from playsmith_server.tasks.levels.constraints import CountRule, Location, ReachabilityRule, Rules
-from playsmith_server.tasks.levels.geometry import Array, create_cell_box, expand_box
+from playsmith_server.tasks.levels.geometry import create_cell_box, expand_box
 
 _ROUND_COUNT = 4
 _EDIT_RADII = (0, 1, 2, 4)
@@ -21,14 +22,14 @@ _EDIT_TEMPERATURE = 1.2
 
 
 def repair_level(level: Level, rules: Rules) -> None:
-    edit_budget = 30 + level.tiles.size // 100
+    max_edit_count = 30 + level.tiles.size // 100
     for round_index in range(_ROUND_COUNT):
         for count_rule in rules.counts:
             _repair_count(level, count_rule, rules)
         for rule in rules.reachability:
             if round_index == 0:
                 _relocate_start(level, rule)
-            if not _connect_goals(level, rule, rules, edit_budget if round_index == 0 else 0):
+            if not _connect_goals(level, rule, rules, max_edit_count if round_index == 0 else 0):
                 return
         if not rules.describe_violation(level.tiles):
             return
@@ -93,7 +94,7 @@ def _relocate_start(level: Level, rule: ReachabilityRule) -> None:
         _require_stacks(level, starts[0], ~rule.start.is_listed)
 
 
-def _connect_goals(level: Level, rule: ReachabilityRule, rules: Rules, edit_budget: int) -> bool:
+def _connect_goals(level: Level, rule: ReachabilityRule, rules: Rules, max_edit_count: int) -> bool:
     """Extend the reachable area to each goal, then remove the generated goals that remain outside it.
 
     Return False if a goal that cannot be removed stays unreachable.
@@ -104,13 +105,13 @@ def _connect_goals(level: Level, rule: ReachabilityRule, rules: Rules, edit_budg
     goals = level.random.permutation(np.flatnonzero(is_unreached))
     for goal in goals[np.argsort(is_removable.flat[goals], kind="stable")]:
         is_required = not is_removable.flat[goal]
-        if not is_required and edit_budget <= 0:
+        if not is_required and max_edit_count <= 0:
             break
         if not is_unreached.flat[goal]:
             continue
         is_reached, edit_count = _approach_goal(level, rule, rules, int(goal), is_reached, is_required)
         is_unreached = rule.find_unreached(level.tiles, is_reached)
-        edit_budget -= 0 if is_required else edit_count
+        max_edit_count -= 0 if is_required else edit_count
         if is_required and is_unreached.flat[goal]:
             return False
     for goal in np.flatnonzero(is_unreached & is_removable):

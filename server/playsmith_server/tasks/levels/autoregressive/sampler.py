@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith_server.tasks.levels.autoregressive import solver
 from playsmith_server.tasks.levels.autoregressive.features import (
@@ -13,7 +14,7 @@ from playsmith_server.tasks.levels.autoregressive.features import (
 )
 from playsmith_server.tasks.levels.corpus import Corpus
 from playsmith_server.tasks.levels.draft import UNSET, Draft
-from playsmith_server.tasks.levels.geometry import Array, Box, expand_box, list_neighbors
+from playsmith_server.tasks.levels.geometry import Box, expand_box, list_neighbors
 
 # Bounds the solver's memory at about 1 GB.
 MAX_CELL_STACK_PRODUCT = 2**31

@@ -9,12 +9,12 @@ import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.autoregressive.features import (
     FIRST_STACK_TOKEN,
     OUTSIDE_TOKEN,
     SAMPLER_OFFSETS,
 )
-from playsmith_server.tasks.levels.geometry import Array
 
 _MAX_ERASURE_RADIUS = 24
 # Beyond the erased cells, the domains that they had narrowed are restored over this distance.
@@ -97,7 +97,7 @@ def fill_cells(
 ) -> bool:
     """Set the free cells of `canvas.tiles`, and return whether that succeeded.
 
-    At a dead end, a strict solver erases the cells around it, within a budget. A lenient one always
+    At a dead end, a strict solver erases the cells around it, up to a limit. A lenient one always
     succeeds, since it drops each adjacency that it cannot keep.
     """
     domains, cell_count = problem.domains, len(problem.domains)

@@ -7,8 +7,8 @@ surroundings match those of the hidden cell, under each of four kernels.
 import numba
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.levels.autoregressive.features import FIRST_STACK_TOKEN, HIDDEN_TOKEN
-from playsmith_server.tasks.levels.geometry import Array
 
 RADIUS = 6
 GROUP_COUNT = 8

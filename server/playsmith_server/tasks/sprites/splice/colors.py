@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from playsmith_server.tasks.sprites.silhouettes import Array, compute_silhouettes
+from playsmith.arrays import Array
+from playsmith_server.tasks.sprites.silhouettes import compute_silhouettes
 
 _MATERIAL_COUNT = 3
 _CLUSTERING_STEP_COUNT = 6

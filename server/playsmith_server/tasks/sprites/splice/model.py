@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith_server.tasks.sprites.model import SpriteModel
-from playsmith_server.tasks.sprites.silhouettes import Array, compute_silhouettes, label_pieces
+from playsmith_server.tasks.sprites.silhouettes import compute_silhouettes, label_pieces
 from playsmith_server.tasks.sprites.splice.colors import Palette, Scheme, extract_scheme, repaint_sprite
 from playsmith_server.tasks.sprites.splice.seams import (
     DonorIndex,

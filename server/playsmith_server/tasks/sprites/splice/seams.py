@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from playsmith_server.tasks.sprites.silhouettes import Array, compute_silhouettes
+from playsmith.arrays import Array
+from playsmith_server.tasks.sprites.silhouettes import compute_silhouettes
 from playsmith_server.tasks.sprites.splice.colors import convert_to_oklab
 
 # Sizes are in units of a 16th of the square root of the sprite's area, so that they suit any resolution.

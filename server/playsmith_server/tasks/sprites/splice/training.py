@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playsmith_server.tasks.sprites.silhouettes import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.sprites.splice.model import SpliceModel
 from playsmith_server.training.context import TrainingContext
 

@@ -1,4 +1,4 @@
-"""Writes the saved models and their expected outputs: `python -m tests.cards.save_models [ARCHITECTURE...]`.
+"""Writes the saved models and their expected outputs: `python -m tests.cards.saved_models [ARCHITECTURE...]`.
 
 Run it only for a new architecture revision, because the files show that stored models keep working.
 """
