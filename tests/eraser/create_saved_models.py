@@ -1,15 +1,20 @@
 """Writes the saved models of a new architecture revision: `python -m tests.eraser.create_saved_models`."""
 
+from pathlib import Path
+
 import playsmith
 from benchmarks.harness import use_temporary_home
 from examples.eraser import draw_frame, write_pairs
 from playsmith.v1.eraser_pb2 import TrainingOptions
-from tests.eraser.models import get_model_directory
 
 TRAINING_OPTIONS = {
     "inpaint": TrainingOptions(width=8, max_steps=400),
     **dict.fromkeys(("cae", "pix2pix", "sagan"), TrainingOptions(resolution=32, width=2, max_steps=100)),
 }
+
+
+def get_model_directory(architecture):
+    return Path(__file__).parent / "saved_models" / f"{architecture}-1"
 
 
 if __name__ == "__main__":

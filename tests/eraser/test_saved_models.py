@@ -8,7 +8,7 @@ import torch  # noqa: F401
 from examples.eraser import draw_frame
 from playsmith_server.storage.model_format import StoredModel
 from playsmith_server.tasks.eraser.loading import load_model
-from tests.eraser.models import get_model_directory
+from tests.eraser.create_saved_models import get_model_directory
 
 
 @pytest.fixture(autouse=True)

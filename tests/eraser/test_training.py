@@ -9,8 +9,8 @@ from playsmith_server.tasks.eraser.dataset import Sample, split_samples
 from playsmith_server.tasks.eraser.inpaint.muon import Muon
 from playsmith_server.tasks.eraser.networks import create_networks
 from playsmith_server.tasks.eraser.translation.networks import SelfAttention
+from tests.eraser.create_saved_models import get_model_directory
 from tests.eraser.jobs import run_training
-from tests.eraser.models import get_model_directory
 
 GAN_CURVES = {"total_loss", "adversarial_loss", "l1_loss", "discriminator_loss"}
 

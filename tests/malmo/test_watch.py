@@ -10,7 +10,7 @@ import PIL.ImageGrab
 from examples.eraser import draw_frame
 from playsmith_malmo import GameSettings, iterate_erased_frames
 from playsmith_malmo.simulator import World, run_simulator
-from tests.eraser.models import eraser_model as eraser_model
+from tests.eraser.conftest import eraser_model as eraser_model
 from tests.malmo.worlds import FaultyWorld
 from tests.placement.test_editor import start_display
 from tests.processes import PLAYSMITH, create_environment, wait_until

@@ -1,15 +1,16 @@
 """Masks, and their form in messages."""
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 
 Mask: TypeAlias = NDArray[np.bool_]
-MaskLike: TypeAlias = NDArray[Any] | PIL.Image.Image
+MaskLike: TypeAlias = Array | PIL.Image.Image
 
 
 def convert_to_mask(mask: MaskLike, shape: tuple[int, ...]) -> Mask:

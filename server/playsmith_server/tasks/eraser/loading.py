@@ -6,7 +6,7 @@ import numpy as np
 
 from playsmith_server.inference.networks import create_runner
 from playsmith_server.storage.model_format import StoredModel
-from playsmith_server.tasks.eraser.inpaint.candidates import CANDIDATES, GEOMETRY_SIZE
+from playsmith_server.tasks.eraser.inpaint.candidates import CANDIDATES, FEATURE_SIZES
 from playsmith_server.tasks.eraser.inpaint.model import InpaintModel
 from playsmith_server.tasks.eraser.model import ARCHITECTURE_REVISION, EraserModel
 from playsmith_server.tasks.eraser.translation.model import TranslationModel
@@ -23,8 +23,8 @@ def load_model(stored_model: StoredModel) -> EraserModel:
         generator = create_runner(stored_model, "generator", _load_generator, [images])
         return TranslationModel(generator.run_blocking, resolution)
     detector = create_runner(stored_model, "detector", _load_detector, [images], dynamic_axes={0: (1, 2)})
-    pixels = [np.ones((1, 2, len(CANDIDATES), 4), np.float32), np.ones((1, 2, GEOMETRY_SIZE), np.float32)]
-    blender = create_runner(stored_model, "blender", _load_blender, pixels, dynamic_axes={0: (1,), 1: (1,)})
+    pixels = [np.ones((1, *shape, 2), np.float32) for shape in ((4, len(CANDIDATES)), (sum(FEATURE_SIZES),))]
+    blender = create_runner(stored_model, "blender", _load_blender, pixels, dynamic_axes={0: (3,), 1: (2,)})
     return InpaintModel(
         detector.run_blocking, blender.run_blocking, resolution, stored_model.config["threshold"]
     )

@@ -7,12 +7,13 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.eraser.masks import Mask
 from playsmith.images import Pixels
 from playsmith.v1.common_pb2 import Metric
 from playsmith_server.tasks.eraser.dataset import Sample
 from playsmith_server.tasks.eraser.pair_masks import NOISE_LEVEL, compute_differences
-from playsmith_server.tasks.eraser.resampling import Array, dilate_mask, open_mask
+from playsmith_server.tasks.eraser.resampling import dilate_mask, open_mask
 
 # A pixel is accurate if no channel is off by more than this.
 TOLERATED_ERROR = 8

@@ -4,9 +4,10 @@ import cv2
 import numba
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.eraser.masks import Mask
 from playsmith.images import Pixels
-from playsmith_server.tasks.eraser.resampling import Array, close_mask, dilate_mask, erode_mask, open_mask
+from playsmith_server.tasks.eraser.resampling import close_mask, dilate_mask, erode_mask, open_mask
 
 # Differences up to this many levels may be compression noise or ripples.
 NOISE_LEVEL = 16

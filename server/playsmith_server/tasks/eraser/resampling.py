@@ -1,14 +1,10 @@
 """Converts between a frame's own resolution and the one that the networks work at."""
 
-from typing import Any, TypeAlias
-
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from playsmith.arrays import Array
 from playsmith.eraser.masks import Mask
-
-Array: TypeAlias = NDArray[Any]
 
 # Bounds the work for a panorama.
 _MAX_ASPECT_RATIO = 8

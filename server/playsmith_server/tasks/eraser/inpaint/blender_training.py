@@ -16,13 +16,13 @@ from playsmith_server.tasks.eraser.inpaint.regions import find_holes
 from playsmith_server.tasks.eraser.training_setup import TrainingSetup, measure_errors
 from playsmith_server.training.loop import run_training_loop, set_learning_rate
 
-_MAX_STEP_COUNT = 4000
+_MAX_STEP_COUNT = 3000
 _LEARNING_RATE = 0.01
 _MIN_FRAME_COUNT, _MAX_FRAME_COUNT = 16, 2000
 _PIXELS_PER_FRAME = 256
 _BATCH_SHAPE = (32, 32)
 # Of the stage's time, for running the detector.
-_COLLECTION_TIME_SHARE = 0.4
+_COLLECTION_TIME_SHARE = 0.6
 # These frames have the exact mask, as when a caller supplies one.
 _EXACT_MASK_SHARE = 0.1
 _BACKGROUND_WEIGHT = 0.3
@@ -38,15 +38,20 @@ def fit_blender(setup: TrainingSetup, model: InpaintModel, compositor: Composito
     def run_step(fraction: float) -> dict[str, Tensor]:
         frames = torch.randint(len(examples[0]), (_BATCH_SHAPE[0], 1))
         pixels = torch.randint(_PIXELS_PER_FRAME, _BATCH_SHAPE)
-        candidates, geometry, targets, weights = (tensor[frames, pixels] for tensor in examples)
-        errors = torch.lerp(candidates[:, :, 0, :3], *blender(candidates, geometry)) - targets
+        # The frames are joined into one row of pixels.
+        candidates, features, colors, targets, weights = (
+            tensor[frames, pixels].flatten(0, 1).movedim(0, -1).contiguous()[None] for tensor in examples
+        )
+        fill, opacities = blender(candidates, features).split([3, 1], dim=1)
+        errors = torch.lerp(colors, fill, opacities) - targets
         # The logarithm per frame makes this the negative of the mean PSNR.
-        loss = ((weights * errors.square()).mean(dim=(1, 2)) + _MSE_FLOOR).log().mean()
+        frame_errors = (weights * errors.square()).view(3, *_BATCH_SHAPE).mean(dim=(0, 2))
+        loss = (frame_errors + _MSE_FLOOR).log().mean()
         optimizer.zero_grad()
         loss.backward()
         set_learning_rate(optimizer, _LEARNING_RATE, fraction)
         optimizer.step()
-        return measure_errors(errors)
+        return measure_errors(errors[0].T)
 
     run_training_loop(
         context,
@@ -60,7 +65,7 @@ def fit_blender(setup: TrainingSetup, model: InpaintModel, compositor: Composito
 
 
 def _collect_examples(setup: TrainingSetup, model: InpaintModel, compositor: Compositor) -> list[Tensor]:
-    """Return candidates, geometry, target colours and loss weights, each of shape (frames, pixels, ...)."""
+    """Return candidates, features, colours, targets and loss weights, of shape (frames, pixels, ...)."""
     random = np.random.default_rng(setup.context.batch_seed)
     frame_count = max(_MIN_FRAME_COUNT, min(setup.max_steps or _MAX_FRAME_COUNT, _MAX_FRAME_COUNT))
     end_seconds = (1 - _COLLECTION_TIME_SHARE) * setup.get_remaining_seconds()
@@ -71,11 +76,11 @@ def _collect_examples(setup: TrainingSetup, model: InpaintModel, compositor: Com
         hole = find_holes(logits, threshold=1)
         if random.random() < _EXACT_MASK_SHARE or not (hole & mask).any():
             hole, logits = mask, convert_to_logits(mask)
-        pixels = np.divmod(random.choice(np.flatnonzero(hole), _PIXELS_PER_FRAME), hole.shape[1])
-        weights = np.where(mask[pixels], 1, np.float32(_BACKGROUND_WEIGHT))[:, None]
-        examples.append(
-            (*gather_candidates(image, logits, hole, *pixels), background[pixels] / np.float32(255), weights)
-        )
+        indices = random.choice(np.flatnonzero(hole), _PIXELS_PER_FRAME)
+        inputs = (np.moveaxis(array, -1, 0) for array in gather_candidates(image, logits, hole, indices))
+        colors = (frame.reshape(-1, 3)[indices] / np.float32(255) for frame in (image, background))
+        weights = np.where(mask.take(indices), 1, np.float32(_BACKGROUND_WEIGHT))
+        examples.append((*inputs, *colors, weights))
         is_late = len(examples) >= _MIN_FRAME_COUNT and setup.get_remaining_seconds() < end_seconds
         if is_late or len(examples) == frame_count:
             break
@@ -94,4 +99,4 @@ def _iterate_frames(
             yield pairs[index].with_mobs, pairs[index].without_mobs, pairs[index].mask
         image, background, coverage = compositor.render_crop(compositor.draw_recipe(), setup.resolution)
         if (mask := coverage > 64).any():
-            yield np.ascontiguousarray(image), background, mask
+            yield image, background, mask

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.images import Pixels
 from playsmith_server.tasks.eraser.dataset import Sample
-from playsmith_server.tasks.eraser.resampling import Array
 
 _REAL_PAIR_SHARE = 0.2
 _BACKGROUND_SHARE = 0.25
@@ -89,9 +89,9 @@ class Compositor:
         for cutout in recipe.cutouts:
             self._paste_cutout(cutout, image, coverage, side / size)
         interpolation = cv2.INTER_LINEAR if is_smoothed else cv2.INTER_NEAREST_EXACT
-        step = random.choice((-1, 1))
+        is_flipped = random.random() < 0.5
         image, background, coverage = (
-            cv2.resize(layer, (size, size), interpolation=interpolation)[:, ::step]
+            cv2.resize(cv2.flip(layer, 1) if is_flipped else layer, (size, size), interpolation=interpolation)
             for layer in (image, background, coverage)
         )
         return image, background, coverage

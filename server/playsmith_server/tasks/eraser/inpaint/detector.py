@@ -2,11 +2,13 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 _STEM_STRIDE = 4
 _COLOR_COUNT = 3
+_COLOR_GAIN = 4
 # The initial log-odds of a mob pixel.
 _PRIOR_LOGIT = -2.0
 
@@ -51,18 +53,16 @@ class Detector(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Map uint8 (batch, height, width, 3), with sides divisible by 32, to one logit per pixel."""
-        colors = images.float() / 64 - 2
-        levels = [self.stem(colors.permute(0, 3, 1, 2))]
+        colors = images.permute(0, 3, 1, 2).float() / 64 - 2
+        levels = [self.stem(colors)]
         for encoder in self.encoders:
             levels.append(encoder(levels[-1]))
         features = levels.pop()
         for projection, decoder in zip(self.projections[::-1], self.decoders[::-1], strict=True):
             features = decoder(levels.pop() + functional.interpolate(projection(features), scale_factor=2.0))
-        outputs = self.head(features).permute(0, 2, 3, 1)
-        batch_size, row_count, column_count, _ = outputs.shape
-        block_shape = (batch_size, row_count, _STEM_STRIDE, column_count, _STEM_STRIDE, _COLOR_COUNT)
-        blocks = colors.reshape(block_shape).transpose(2, 3).flatten(3, 4)
-        contrasts = blocks - blocks.mean(dim=3, keepdim=True)
-        offsets, color_weights = outputs.split([_STEM_STRIDE**2, _COLOR_COUNT], dim=3)
-        logits = offsets + 4 * (contrasts * color_weights[..., None, :]).sum(dim=4) + _PRIOR_LOGIT
-        return functional.pixel_shuffle(logits.permute(0, 3, 1, 2), _STEM_STRIDE)[:, 0]
+        offsets, color_weights = self.head(features).split([_STEM_STRIDE**2, _COLOR_COUNT], dim=1)
+        blocks = functional.pixel_unshuffle(colors, _STEM_STRIDE).split(_STEM_STRIDE**2, dim=1)
+        red, green, blue = map(torch.mul, blocks, (_COLOR_GAIN * color_weights).split(1, dim=1))
+        color_logits = red + green + blue
+        logits = offsets + color_logits + (_PRIOR_LOGIT - color_logits.mean(dim=1, keepdim=True))
+        return functional.pixel_shuffle(logits, _STEM_STRIDE).squeeze(1)

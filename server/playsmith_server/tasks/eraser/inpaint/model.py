@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.eraser.masks import Mask
 from playsmith.errors import InvalidInputError
 from playsmith.images import Pixels
@@ -10,11 +11,13 @@ from playsmith_server.tasks.eraser.inpaint.candidates import MAX_LOGIT, gather_c
 from playsmith_server.tasks.eraser.inpaint.regions import find_holes
 from playsmith_server.tasks.eraser.inpaint.texture import add_texture
 from playsmith_server.tasks.eraser.model import EraserModel, RunNetwork
-from playsmith_server.tasks.eraser.resampling import Array, compute_working_shape, resize_image, resize_mask
+from playsmith_server.tasks.eraser.resampling import compute_working_shape, resize_image, resize_mask
 
 _DETECTOR_STRIDE = 32
 # Below this opacity a pixel is left alone.
 _MIN_OPACITY = 0.1
+_CERTAIN_LOGIT = 2
+_KEY_PIXEL_SPACING = 6
 
 
 class InpaintModel(EraserModel):
@@ -60,14 +63,24 @@ class InpaintModel(EraserModel):
     def _fill_hole(self, image: Pixels, logits: Array, hole: Mask, is_matted: bool) -> tuple[Pixels, Array]:
         """Return the filled image, and the opacity of the fill in each pixel."""
         filled_image, opacity_map = image.copy(), np.zeros(hole.shape, np.float32)
-        indices = np.flatnonzero(hole)
-        candidates, geometry = gather_candidates(image, logits, hole, *np.divmod(indices, hole.shape[1]))
-        (colors,), (opacities,) = self._run_blender(candidates[None], geometry[None])
+        indices, key_indices = np.flatnonzero(hole), np.flatnonzero(_select_key_pixels(logits, hole))
+        candidates, features = gather_candidates(image, logits, hole, key_indices)
+        ((key_values,),) = self._run_blender(candidates[None], features[None])
+        values = np.stack([np.interp(indices, key_indices, channel) for channel in key_values], axis=1)
+        colors, opacities = 255 * values[:, :3], values[:, 3:]
         opacities = opacities * (opacities >= _MIN_OPACITY) if is_matted else np.ones_like(opacities)
-        colors = opacities * colors + (1 - opacities) * candidates[:, 0, :3]
-        filled_image.reshape(-1, 3)[indices] = (255 * colors + 0.5).clip(0, 255)
+        colors = opacities * colors + (1 - opacities) * image.reshape(-1, 3).take(indices, axis=0)
+        filled_image.reshape(-1, 3)[indices] = (colors + 0.5).clip(0, 255)
         opacity_map.put(indices, opacities)
         return filled_image, opacity_map
+
+
+def _select_key_pixels(logits: Array, hole: Mask) -> Mask:
+    """Return the pixels that the blender computes. The others are interpolated along their row."""
+    is_certain = (hole & (logits > _CERTAIN_LOGIT)).view(np.uint8)
+    is_skipped = cv2.erode(is_certain, np.ones((1, 3)), borderValue=0).view(bool)
+    is_skipped[:, ::_KEY_PIXEL_SPACING] = False
+    return hole & ~is_skipped
 
 
 def convert_to_logits(hole: Mask) -> Array:

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.eraser.masks import Mask
-from playsmith_server.tasks.eraser.resampling import Array, dilate_mask
+from playsmith_server.tasks.eraser.resampling import dilate_mask
 
 _PIXEL_THRESHOLD = 0.0
 # A region's score is the logit that this share of a square frame's pixels reach: 30 pixels at 256x256.

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from playsmith.arrays import Array
 from playsmith.eraser.masks import Mask
 from playsmith.images import Pixels
-from playsmith_server.tasks.eraser.resampling import Array, resize_image
+from playsmith_server.tasks.eraser.resampling import resize_image
 
 # Patches are compared by the mean colours of cells. Lengths are in pixels at the working resolution.
 _CELL_SIZE = 4
@@ -14,7 +15,7 @@ _BLOCK_CELL_COUNT = 2
 _PATCH_CELL_COUNT = _BLOCK_CELL_COUNT + 2
 # The cost of one cell of displacement, in levels. Texture changes with depth, and so with the row.
 _ROW_COST, _COLUMN_COST = 8.0, 1.0
-_MAX_SOURCE_COUNT = 4096
+_MAX_SOURCE_COUNT = 2048
 # Only frequencies above this blur are copied, and only up to this amplitude, so that edges leave no ghosts.
 _DETAIL_SIGMA = 1.5
 _MAX_DETAIL = 16
@@ -39,7 +40,7 @@ def add_texture(image: Pixels, mask: Mask, working_image: Pixels, hole: Mask) ->
         (rows / (row_scale * block_size)).astype(int), (columns / (column_scale * block_size)).astype(int)
     ].T
     sources = (rows + row_offsets).clip(0, height - 1) * width + (columns + column_offsets).clip(0, width - 1)
-    blurred = cv2.GaussianBlur(image, (0, 0), _DETAIL_SIGMA * row_scale).reshape(-1, 3)
+    blurred = resize_image(cv2.GaussianBlur(working_image, (0, 0), _DETAIL_SIGMA), image.shape).reshape(-1, 3)
     pixels = image.reshape(-1, 3).copy()
     details = pixels.take(sources, axis=0).astype(np.float32) - blurred.take(sources, axis=0)
     details = _DETAIL_GAIN * details.clip(-_MAX_DETAIL, _MAX_DETAIL)
