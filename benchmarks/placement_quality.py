@@ -15,11 +15,9 @@ from typing import Any
 import numpy as np
 
 import playsmith
-from benchmarks.harness import SHARED_DIRECTORY, run_command, run_server, use_temporary_home
+from benchmarks.harness import SHARED_DIRECTORY, run_server, use_temporary_home
 from benchmarks.placement_scores import score_objects, split_objects
-from playsmith.images import write_png
-from playsmith.placement import Region, Scene, SceneObject, build_dataset, read_scene, write_scene
-from playsmith.placement.scene import read_objects
+from playsmith.placement import Region, Scene, SceneObject, build_dataset, read_scene
 from playsmith.v1.placement_pb2 import TrainingOptions
 from playsmith_panda3d import populate_scene, record_scene, record_walkthrough
 
@@ -65,20 +63,6 @@ def scale_objects(objects: list[SceneObject], factor: float) -> list[SceneObject
     return [dataclasses.replace(item, position=np.multiply(item.position, factor)) for item in objects]
 
 
-def run_commands(scene: Scene, region: Region) -> list[SceneObject]:
-    """Train outside `region` and populate it, on a scene directory that has no object inside it."""
-    with tempfile.TemporaryDirectory() as directory:
-        known_mask, hidden_mask, output = (
-            Path(directory, name) for name in ("known.png", "hidden.png", "new.csv")
-        )
-        write_scene(directory, scene)
-        write_png(known_mask, ~region.cells * np.uint8(255))
-        write_png(hidden_mask, region.cells * np.uint8(255))
-        run_command("placement", "train", directory, "--name", "map", "--mask", known_mask)
-        run_command("placement", "populate", "map", directory, "--output", output, "--mask", hidden_mask)
-        return read_objects(output, scene.terrain)
-
-
 def train_model(client: playsmith.Client, scene: Scene, hidden: Region, first_person: bool = False) -> str:
     known = scene.terrain.compute_playable_region().subtract(hidden)
     with tempfile.TemporaryDirectory() as directory:
@@ -99,9 +83,9 @@ def populate_region(client: playsmith.Client, model: str, scene: Scene, hidden: 
 def measure_checkerboard(client: playsmith.Client, scene: Scene) -> Results:
     white = create_white_region(scene)
     shown = hide_objects(scene, white)
-    yield "checkerboard", score_objects(scene, run_commands(shown, white), white)
-    objects = populate_region(client, "map", remove_paint(shown, white.cells), white)
-    yield "new squares unpainted", score_objects(scene, objects, white)
+    model = train_model(client, shown, white)
+    for case, item in (("checkerboard", shown), ("new squares unpainted", remove_paint(shown, white.cells))):
+        yield case, score_objects(scene, populate_region(client, model, item, white), white)
 
 
 def measure_unpainted(client: playsmith.Client, scene: Scene) -> Results:

@@ -34,6 +34,19 @@ def test_top_down_frame_has_z_at_the_top_and_x_to_the_right(plain_world):
     assert np.allclose(frame.depth, 45)
 
 
+def test_terrain_frame_has_the_exact_colours_of_hilly_ground():
+    random = np.random.default_rng(0)
+    terrain = Terrain(
+        128,
+        random.uniform(0, 20, (33, 33)).astype(np.float32),
+        random.integers(256, size=(32, 32, 3), dtype=np.uint8),
+    )
+    camera, frame_spec = Camera.create_top_down((64, 50, 64), 128), FrameSpec(width=64, height=64)
+    image = World(Scene(terrain, [])).capture_frame(camera, frame_spec).image
+    expected_image = terrain.colors[::-1].repeat(2, axis=0).repeat(2, axis=1)
+    assert np.mean(np.isclose(image, expected_image, atol=2)) > 0.97
+
+
 @given(st.floats(-math.pi, math.pi), st.floats(0.4, 1.5))
 def test_pixels_show_the_ground_that_their_depth_locates(plain_world, yaw, pitch):
     camera = Camera.create_perspective((60, 25, 66), yaw, pitch)
@@ -70,7 +83,9 @@ def test_aim_point_is_the_ground_at_the_centre(plain_world):
 def test_only_view_frames_show_objects_until_they_are_removed():
     world, camera = World(Scene(PLAIN, [])), Camera.create_perspective((64, 9, 20), 0, 0.1)
     terrain_spec = FrameSpec(width=64, height=64)
-    empty_image = world.capture_frame(camera, VIEW_SPEC).image
+    empty_image, terrain_image = (
+        world.capture_frame(camera, spec).image for spec in (VIEW_SPEC, terrain_spec)
+    )
     objects = [SceneObject("pine", (70, 5, 40 + index)) for index in range(20)]
     for item in objects:
         world.add_objects([item])
@@ -78,7 +93,7 @@ def test_only_view_frames_show_objects_until_they_are_removed():
     # The order of drawing decides a few pixels.
     assert np.mean(image == World(Scene(PLAIN, objects)).capture_frame(camera, VIEW_SPEC).image) > 0.99
     assert np.nonzero((image != empty_image).any(axis=2))[1].min() > 32
-    assert np.array_equal(world.capture_frame(camera, terrain_spec).image, empty_image)
+    assert np.array_equal(world.capture_frame(camera, terrain_spec).image, terrain_image)
     world.remove_objects(objects)
     assert np.array_equal(world.capture_frame(camera, VIEW_SPEC).image, empty_image)
 

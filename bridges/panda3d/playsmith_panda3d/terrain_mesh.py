@@ -41,7 +41,6 @@ def create_terrain_node(terrain: Terrain) -> NodePath:
         positions = np.column_stack([x, heights[chunk].ravel(), z])
         colors = brightness[chunk].reshape(-1, 1)
         root.attach_new_node(create_geom_node(positions, colors, triangles, positions[:, ::2] / terrain.size))
-    root.set_texture(_create_texture(terrain))
     return root
 
 
@@ -59,9 +58,25 @@ def create_sea_node(terrain: Terrain) -> NodePath:
     return NodePath(create_geom_node(positions, np.array(_DEEP_WATER), triangles))
 
 
-def _create_texture(terrain: Terrain) -> Texture:
+def create_display_texture(terrain: Terrain) -> Texture:
+    """Return smooth colours, to be multiplied by the mesh's shading."""
+    image = _paint_ground(terrain, _choose_texture_size(terrain))
+    return _create_texture(image.point(lambda value: min(255, round(value / _LEVEL_SHADING))))
+
+
+def create_albedo_texture(terrain: Terrain) -> Texture:
+    """Return the ground's colours unblended, which tells its materials apart best."""
+    size = _choose_texture_size(terrain)
+    image = _paint_ground(terrain, min(len(terrain.colors), size))
+    return _create_texture(image.resize((size, size), PIL.Image.Resampling.NEAREST))
+
+
+def _choose_texture_size(terrain: Terrain) -> int:
     # The software renderer needs a power of two.
-    size = min(max(2 ** math.ceil(math.log2(len(terrain.colors))), _MIN_TEXTURE_SIZE), _MAX_TEXTURE_SIZE)
+    return min(max(2 ** math.ceil(math.log2(len(terrain.colors))), _MIN_TEXTURE_SIZE), _MAX_TEXTURE_SIZE)
+
+
+def _paint_ground(terrain: Terrain, size: int) -> PIL.Image.Image:
     image = PIL.Image.fromarray(terrain.colors).resize((size, size), PIL.Image.Resampling.BILINEAR)
     if terrain.water_level is not None:
         depths = PIL.Image.fromarray((terrain.water_level - terrain.heights).astype(np.float32))
@@ -74,10 +89,12 @@ def _create_texture(terrain: Terrain) -> Texture:
         levels = levels.convert("L")
         image.paste(_SHALLOW_WATER, mask=levels.point(lambda level: min(255, level and 120 + 2 * level)))
         image.paste(_DEEP_WATER, mask=levels)
-    image = image.point(lambda value: min(255, round(value / _LEVEL_SHADING)))
+    return image
 
+
+def _create_texture(image: PIL.Image.Image) -> Texture:
     texture = Texture("ground")
-    texture.setup_2d_texture(size, size, Texture.T_unsigned_byte, Texture.F_rgb)
+    texture.setup_2d_texture(*image.size, Texture.T_unsigned_byte, Texture.F_rgb)
     texture.set_ram_image(image.tobytes("raw", "BGR"))
     texture.wrap_u = texture.wrap_v = SamplerState.WM_clamp
     texture.minfilter = texture.magfilter = SamplerState.FT_nearest

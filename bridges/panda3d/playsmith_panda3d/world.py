@@ -1,6 +1,7 @@
 """A scene in Panda3D: its terrain, its objects, and the frames that cameras capture of them."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable
 
@@ -16,7 +17,13 @@ from playsmith.v1.placement_pb2 import FRAME_KIND_VIEW, FrameSpec
 from playsmith_panda3d.object_mesh import create_objects_node
 from playsmith_panda3d.raycast import compute_depth_map
 from playsmith_panda3d.renderer import apply_camera, get_offscreen_buffer
-from playsmith_panda3d.terrain_mesh import create_sea_node, create_terrain_node, get_surface_heights
+from playsmith_panda3d.terrain_mesh import (
+    create_albedo_texture,
+    create_display_texture,
+    create_sea_node,
+    create_terrain_node,
+    get_surface_heights,
+)
 
 # Objects are merged into meshes by square chunks of this many terrain samples.
 _CHUNK_SAMPLES = 32
@@ -70,7 +77,7 @@ class World:
 
     def enable_texture_filtering(self) -> None:
         """Smooth the ground and its shoreline for people, at some cost in speed."""
-        texture = self._terrain_node.get_texture()
+        texture = self._display_texture
         texture.minfilter = texture.magfilter = core.SamplerState.FT_linear
         texture.quality_level = core.Texture.QL_best  # The software renderer ignores filters otherwise.
 
@@ -118,7 +125,11 @@ class World:
         distance = _VIEW_DISTANCE_HEIGHTS * max(0, y - self.get_surface_height(x, z)) + max(
             _MIN_VIEW_DISTANCE, _VIEW_DISTANCE_CELLS * max(frame_spec.cell_size, self.terrain.sample_spacing)
         )
-        pixels = self.render_pixels(camera, width, height, show_objects=is_view, max_distance=distance)
+        # The rasteriser samples the corners of pixels. At twice the size, every other corner is a centre.
+        step = 2 if camera.is_top_down() else 1
+        pixels = self.render_pixels(
+            camera, step * width, step * height, show_objects=is_view, max_distance=distance
+        )[::step, ::step]
         image = np.where(pixels[..., 3:], pixels[..., :3], np.array(SKY_COLOR, np.uint8))
         divisor = 1 if camera.is_top_down() else _PERSPECTIVE_DEPTH_DIVISOR
         depth_size = (1, 1) if is_view else (max(1, width // divisor), max(1, height // divisor))
@@ -134,11 +145,12 @@ class World:
         show_objects: bool = True,
         max_distance: float = math.inf,
     ) -> Pixels:
-        """Return RGBA pixels in which the sky is transparent."""
+        """Return RGBA pixels in which the sky is transparent. Without objects, the ground is unlit."""
         if show_objects:
             self.update_meshes()
         else:
             self._scenery.hide()
+            self._camera_node.node().initial_state = self._albedo_state
         altitude = abs(camera.position[1] - self._min_height)
         if camera.is_top_down():
             near, far = 0.0, altitude + 1
@@ -150,10 +162,12 @@ class World:
         apply_camera(self._camera_node, camera, width / height, near, far)
         pixels = get_offscreen_buffer(width, height).render_pixels(self._camera_node)
         self._scenery.show()
+        self._camera_node.node().initial_state = core.RenderState.make_empty()
         return pixels
 
     def update_meshes(self) -> None:
         """Give new objects a mesh of their own, until a chunk has enough of those to be worth merging."""
+        self._terrain_node.set_texture(self._display_texture)
         for key in sorted(self._stale_keys):
             chunk = self._chunks[key]
             if not chunk.meshed_count or chunk.node.get_num_children() >= _MAX_MESHES_PER_CHUNK:
@@ -162,6 +176,15 @@ class World:
             create_objects_node(chunk.objects[chunk.meshed_count :], self.terrain).reparent_to(chunk.node)
             chunk.meshed_count = len(chunk.objects)
         self._stale_keys.clear()
+
+    @functools.cached_property
+    def _display_texture(self) -> core.Texture:
+        return create_display_texture(self.terrain)
+
+    @functools.cached_property
+    def _albedo_state(self) -> core.RenderState:
+        texture = core.TextureAttrib.make(create_albedo_texture(self.terrain))
+        return core.RenderState.make(texture, core.ColorAttrib.make_flat((1, 1, 1, 1)), override=1)
 
     def _open_chunk(self, item: SceneObject) -> _Chunk:
         """Return the object's chunk, marked as changed."""

@@ -30,6 +30,13 @@ class Layout:
     # Category indices.
     categories: Array
 
+    @classmethod
+    def concatenate(cls, layouts: Sequence[Self]) -> Self:
+        return cls(
+            np.concatenate([np.empty((0, 2)), *(item.positions for item in layouts)]),
+            np.concatenate([np.empty(0, np.intp), *(item.categories for item in layouts)]),
+        )
+
     def __len__(self) -> int:
         return len(self.categories)
 

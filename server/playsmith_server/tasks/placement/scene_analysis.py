@@ -59,8 +59,8 @@ def estimate_cell_size(scenes: Sequence[tuple[Array, Sequence[Region]]]) -> floa
     # Regions usually lie on the terrain's own grid, and cells that line up with it give sharper features.
     unit = next((region.cell_size for _, regions in scenes for region in regions), 1.0)
     exponent = round(math.log2(cell_size / unit))
-    # Halving the grid's resolution loses more detail than it gains in context.
-    return unit * 2.0 ** (0 if exponent == 1 else exponent)
+    # Within a factor of two, matching the grid is worth more than matching the objects.
+    return unit * 2.0 ** (0 if abs(exponent) == 1 else exponent)
 
 
 def _measure_neighborhoods(positions: Array, finished_regions: Sequence[Region]) -> Array:

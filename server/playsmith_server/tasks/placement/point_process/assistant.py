@@ -8,6 +8,7 @@ from playsmith.v1.placement_pb2 import FrameResult, SuggestionQuery
 from playsmith_server.tasks.placement.point_process.assets import COPY_RADIUS
 from playsmith_server.tasks.placement.point_process.features import FEATURE_MASKS
 from playsmith_server.tasks.placement.point_process.tile_populator import DrawnObjects, TilePopulator
+from playsmith_server.tasks.placement.point_process.tile_predictor import TilePrediction
 from playsmith_server.tasks.placement.point_process.tiles import (
     TILE_SIZE,
     TileKey,
@@ -31,7 +32,8 @@ def answer_query(populator: TilePopulator, query: SuggestionQuery) -> FrameResul
     if key not in populator.raster.observed_cell_counts:
         return result
 
-    probabilities = _predict_assets(populator, key, cursor)
+    predictions = {key: populator.predictor.predict_tile(key)}
+    probabilities = _predict_assets(populator, predictions[key], cursor)
     for asset in np.argsort(-probabilities)[:_MAX_RANKED_ASSETS]:
         if probabilities[asset]:
             result.ranked_assets.add(
@@ -42,15 +44,14 @@ def answer_query(populator: TilePopulator, query: SuggestionQuery) -> FrameResul
     for tile in filter(populator.raster.observed_cell_counts.__contains__, list_neighbors(key)):
         corner = np.multiply(tile, TILE_SIZE)
         is_in_range = np.hypot(*(cursor.clip(corner, corner + TILE_SIZE) - cursor)) < radius
-        if is_in_range and (prediction := populator.prepare_tile(tile)):
+        if is_in_range and (prediction := predictions.get(tile) or populator.prepare_tile(tile)):
             previews = _drop_replaced_previews(populator, tile, populator.preview_tile(prediction))
             previews = previews.select(np.hypot(*(previews.positions - cursor).T) <= radius)
             populator.append_placements(previews, populator.placement_ids, result)
     return result
 
 
-def _predict_assets(populator: TilePopulator, key: TileKey, cursor: Array) -> Array:
-    prediction = populator.predictor.predict_tile(key)
+def _predict_assets(populator: TilePopulator, prediction: TilePrediction, cursor: Array) -> Array:
     x, z = np.floor(cursor).astype(int) % TILE_SIZE
     features, mask = prediction.terrain.features[x, z], FEATURE_MASKS[prediction.feature_set]
     intensities = prediction.intensity[0, :, x, z]
@@ -59,7 +60,7 @@ def _predict_assets(populator: TilePopulator, key: TileKey, cursor: Array) -> Ar
     ]
     probabilities = (1 - _LATEST_ASSET_WEIGHT - _NEIGHBOR_WEIGHT) * (intensities / intensities.sum()) @ shares
 
-    neighbors, assets = populator.scene.list_objects(list_neighbors(key))
+    neighbors, assets = populator.scene.list_objects(list_neighbors(prediction.terrain.key))
     weights = np.exp(-2 * ((neighbors.positions - cursor) ** 2).sum(axis=1) / COPY_RADIUS**2) * (assets >= 0)
     np.add.at(probabilities, assets, _NEIGHBOR_WEIGHT * weights / max(weights.sum(), 1))
     if populator.scene.latest_asset >= 0:

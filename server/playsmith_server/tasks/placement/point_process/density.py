@@ -1,6 +1,6 @@
 """Turns the terrain's intensity into the density to sample from."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,11 @@ CONTEXT_FEATURE_COUNT = 8
 BLOCK_SIZE = 4
 
 _PRIOR_COUNT = 0.2
+# On new ground, the total of the intensity's square root predicts the count better than its own total, which
+# a few overconfident cells dominate. It is followed to within this factor, so that real differences remain.
+_TOTAL_TOLERANCE = 1.15
+# They keep the first tiles of a stream from swinging the correction of the totals.
+_PRIOR_TOTAL, _MAX_CORRECTION, _CATCH_UP_COUNT = 80.0, 1.4, 300.0
 _BLOCK_MATRIX = np.eye(TILE_SIZE // BLOCK_SIZE, dtype=np.float32).repeat(BLOCK_SIZE, axis=1)
 _KERNELS = [create_gaussian_matrix(sigma, normalize=False)[WINDOW_CENTER] for sigma in (1.5, 3, 6, 16)]
 
@@ -55,6 +60,8 @@ class DensityCalibration(NamedTuple):
 
     # By feature set and group. It makes the total intensity equal the designer's count.
     intensity_scales: Array
+    # Likewise, for the square root of the scaled intensity.
+    root_scales: Array
     context_weights: Array
     # By feature set, context and group: the deviation of the noise that is added to log intensity.
     noise_levels: Array
@@ -74,3 +81,31 @@ class DensityCalibration(NamedTuple):
             [np.interp(noisy_sums[:, group], *pair) for group, pair in enumerate(knots)], axis=1
         )
         return intensity * (counts / (sums + 1e-20)).repeat(BLOCK_SIZE, axis=2).repeat(BLOCK_SIZE, axis=3)
+
+
+class DensityTotals(NamedTuple):
+    """By group, sums over the cells that a stream has decided.
+
+    Context and quantile mapping amplify any shift from the training terrain, so they only distribute objects.
+    The count follows the terrain's intensity.
+    """
+
+    root: Array | float = 0.0
+    intensity: Array | float = 0.0
+    mapped: Array | float = 0.0
+    corrected: Array | float = 0.0
+
+    def correct_density(self, density: Array, intensity: Array, root_scales: Array) -> tuple[Array, Self]:
+        """Return a factor by group, and the new totals. The first two arguments have shape (group, cell)."""
+        shortfall = self._compute_target() - self.corrected
+        totals = self._replace(
+            root=self.root + root_scales * np.sqrt(intensity).sum(axis=1),
+            intensity=self.intensity + intensity.sum(axis=1),
+            mapped=self.mapped + density.sum(axis=1),
+        )
+        factors = (totals._compute_target() + _PRIOR_TOTAL) / (totals.mapped + _PRIOR_TOTAL)
+        factors = (factors * (1 + shortfall / _CATCH_UP_COUNT)).clip(1 / _MAX_CORRECTION, _MAX_CORRECTION)
+        return factors, totals._replace(corrected=self.corrected + factors * density.sum(axis=1))
+
+    def _compute_target(self) -> Array:
+        return np.clip(self.root, self.intensity / _TOTAL_TOLERANCE, self.intensity * _TOTAL_TOLERANCE)

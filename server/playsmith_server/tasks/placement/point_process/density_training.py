@@ -25,7 +25,7 @@ _MAX_FITTING_CELLS = 100_000
 _SHARED_PENALTY, _GROUP_PENALTY = 3, 30
 _KNOT_COUNT = 64
 # Noise breaks the ties between ranks. Where the terrain explains little, it provides the variation itself.
-_NOISE_LEVEL_RANGE, _MIN_LOG_DEVIATION = (0.1, 0.5), 0.6
+_NOISE_LEVEL_RANGE, _MIN_LOG_DEVIATION = (0.08, 0.4), 0.6
 _MIN_NOISY_SAMPLES = 16_000
 _TILE_BATCH_SIZE = 8
 
@@ -54,7 +54,10 @@ def fit_density(
     noise_levels, intensity_knots, count_knots = (
         np.reshape(items, (*shape, -1)) for items in zip(*mappings, strict=True)
     )
-    return DensityCalibration(intensity_scales, weights, noise_levels[..., 0], intensity_knots, count_knots)
+    root_scales = area.counts.sum(axis=(0, 2, 3)) / np.sqrt(intensity).sum(axis=(1, 3, 4))
+    return DensityCalibration(
+        intensity_scales, root_scales, weights, noise_levels[..., 0], intensity_knots, count_knots
+    )
 
 
 def _fit_mapping(
@@ -63,7 +66,7 @@ def _fit_mapping(
     """Return one group's noise level and knots. `sums` has a row of block intensities per prediction."""
     variance = np.log(sums / finished_shares + 1e-12).var()
     # With few examples, the ranking is uncertain.
-    min_noise_level = np.clip(5 / counts.sum() ** 0.5, *_NOISE_LEVEL_RANGE)
+    min_noise_level = np.clip(2.5 / counts.sum() ** 0.5, *_NOISE_LEVEL_RANGE)
     noise_level = max(min_noise_level**2, _MIN_LOG_DEVIATION**2 - variance) ** 0.5
     samples = np.tile(sums.ravel(), _MIN_NOISY_SAMPLES // sums.size + 1)
     samples = np.sort(samples * random.lognormal(0, noise_level, len(samples)))

@@ -6,6 +6,11 @@ import numpy as np
 
 from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.point_process import raster
+from playsmith_server.tasks.placement.point_process.materials import (
+    MATERIAL_COUNT,
+    MaterialTable,
+    convert_to_opponents,
+)
 from playsmith_server.tasks.placement.point_process.tiles import (
     WINDOW_CENTER,
     WINDOW_SIZE,
@@ -13,9 +18,10 @@ from playsmith_server.tasks.placement.point_process.tiles import (
     create_gaussian_matrix,
 )
 
-COLOR_FEATURE_COUNT = 24
+_MATERIAL_SIGMAS = (0, 1.5, 5)
+COLOR_FEATURE_COUNT = 24 + MATERIAL_COUNT * len(_MATERIAL_SIGMAS)
 ALTITUDE_FEATURE = COLOR_FEATURE_COUNT
-FEATURE_COUNT = 36
+FEATURE_COUNT = COLOR_FEATURE_COUNT + 12
 
 # Frames without depth have only colour, and unpainted ground has only geometry.
 ALL_FEATURES, COLOR_FEATURES, GEOMETRY_FEATURES = range(3)
@@ -23,13 +29,11 @@ _IS_COLOR = np.arange(FEATURE_COUNT) < COLOR_FEATURE_COUNT
 # By feature set.
 FEATURE_MASKS = np.array([np.ones(FEATURE_COUNT), _IS_COLOR, ~_IS_COLOR], np.float32)
 
-_BLURS = {sigma: create_gaussian_matrix(sigma) for sigma in (0.7, 1, 2, 4, 8)}
+_BLURS = {sigma: create_gaussian_matrix(sigma) for sigma in (0.7, 1, 2, 4, 8, *_MATERIAL_SIGMAS[1:])}
 # Its heavy tail reaches across a window, while the nearest seen cells dominate.
 _FILL_MATRIX = (1.0 + (np.arange(WINDOW_SIZE) - np.arange(WINDOW_SIZE)[:, None]) ** 2).astype(
     np.float32
 ) ** -2
-# From log RGB to brightness and two colour opponents.
-_OPPONENT_MATRIX = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0, 1, -1]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -40,16 +44,18 @@ class TileTerrain:
     heights: Array
 
 
-def describe_terrain(windows: Array, water_height: float | None) -> TileTerrain:
+def describe_terrain(windows: Array, materials: MaterialTable, water_height: float | None) -> TileTerrain:
     colors = _fill_gaps(windows[:, raster.COLOR], windows[:, raster.COLOR_WEIGHT])
     heights = _fill_gaps(windows[:, raster.HEIGHT], windows[:, raster.HEIGHT_WEIGHT])
-    features = np.concatenate([*_describe_color(colors), *_describe_geometry(heights, water_height)], axis=1)
+    features = np.concatenate(
+        [*_describe_color(colors, materials), *_describe_geometry(heights, water_height)], axis=1
+    )
     return TileTerrain(np.moveaxis(features, 1, -1), heights[:, 0])
 
 
-def _describe_color(colors: Array) -> list[Array]:
-    log_colors = np.log(colors / 255 + 0.03)
-    opponents = (_OPPONENT_MATRIX @ log_colors.reshape(len(colors), 3, -1)).reshape(colors.shape)
+def _describe_color(colors: Array, materials: MaterialTable) -> list[Array]:
+    opponents = convert_to_opponents(colors)
+    shares = materials.compute_shares(opponents)
     levels = [_blur_center(opponents, sigma) for sigma in (0, 1, 2, 4, 8)]
     texture = np.abs(opponents - apply_filter(_BLURS[1], opponents))
     return [
@@ -57,6 +63,7 @@ def _describe_color(colors: Array) -> list[Array]:
         levels[2],
         *np.subtract(levels[:-1], levels[1:]),
         *(np.log(_blur_center(texture, sigma) + 0.003) for sigma in (0.7, 2)),
+        *(np.sqrt(_blur_center(shares, sigma)) for sigma in _MATERIAL_SIGMAS),
     ]
 
 

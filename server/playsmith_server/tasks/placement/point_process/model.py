@@ -9,7 +9,8 @@ from playsmith_server.storage.model_format import StoredModel
 from playsmith_server.tasks.placement.point_process.assets import AssetTable
 from playsmith_server.tasks.placement.point_process.density import DensityCalibration
 from playsmith_server.tasks.placement.point_process.intensity import FeatureScaler, IntensityEnsemble
-from playsmith_server.tasks.placement.point_process.sampler import PairPotentials
+from playsmith_server.tasks.placement.point_process.materials import MaterialTable
+from playsmith_server.tasks.placement.point_process.spacing import SpacingTable
 from playsmith_server.tasks.placement.point_process.structures import StructureTable
 from playsmith_server.tasks.placement.point_process.vocabulary import Vocabulary
 
@@ -17,10 +18,11 @@ ARCHITECTURE_REVISION = 1
 
 # The fields of PointProcess that are named tuples of arrays.
 _STAGE_TYPES: dict[str, Any] = {
+    "materials": MaterialTable,
     "scaler": FeatureScaler,
     "intensity": IntensityEnsemble,
     "density": DensityCalibration,
-    "spacing": PairPotentials,
+    "spacing": SpacingTable,
     "assets": AssetTable,
     "structures": StructureTable,
 }
@@ -33,11 +35,11 @@ class PointProcess:
     # Whether altitude was learnt relative to a water level.
     has_water: bool
     vocabulary: Vocabulary
+    materials: MaterialTable
     scaler: FeatureScaler
     intensity: IntensityEnsemble
     density: DensityCalibration
-    # With a leading context axis.
-    spacing: PairPotentials
+    spacing: SpacingTable
     assets: AssetTable
     structures: StructureTable
 

@@ -1,114 +1,67 @@
-"""Calibrates the pair potentials until simulated layouts have the designer's spacing."""
-
-from collections.abc import Callable
+"""Measures the designer's spacing, and simulates sampling on the training area."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.metrics import Layout, find_nearest_neighbors
-from playsmith_server.tasks.placement.point_process.sampler import (
+from playsmith_server.tasks.placement.point_process.sampler import Surroundings, sample_layout
+from playsmith_server.tasks.placement.point_process.spacing import (
+    BIN_COUNT,
+    BIN_QUANTILES,
+    GROUP_COLUMN,
+    GROUP_RANKS,
     INTERACTION_RADIUS,
-    NO_OBJECTS,
-    PairPotentials,
-    sample_layout,
+    SpacingTable,
 )
+from playsmith_server.tasks.placement.point_process.tiles import TileKey, list_neighbors
 from playsmith_server.tasks.placement.point_process.training_area import TrainingArea
 
-_BIN_QUANTILES = (0.02, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9)
-_ITERATION_COUNT = 20
-_AVERAGED_ITERATION_COUNT = 8
-_STEP_SIZE = 0.7
-_MAX_POTENTIAL = 5
 _MAX_SIMULATED_OBJECTS = 6000
-_SUBSET_BLOCK_TILES = 4
+
+
+def fit_spacing(area: TrainingArea, density: Array, random: np.random.Generator) -> SpacingTable:
+    layout, group_count = area.layout, density.shape[1]
+    any_distances, nearest = find_nearest_neighbors(layout.positions)
+    nearest_groups = np.where(any_distances < INTERACTION_RADIUS, layout.categories[nearest], group_count)
+    bin_edges, shares = [], np.zeros((group_count, GROUP_COLUMN + group_count + 1))
+    for group in range(group_count):
+        is_member, positions = layout.categories == group, layout.get_positions(group)
+        distances = np.vstack(
+            [any_distances[is_member], KDTree(positions).query(positions, np.add(GROUP_RANKS, 1))[0].T]
+        )
+        distances = np.minimum(distances, INTERACTION_RADIUS)
+        # The cap gives objects with no neighbour in range a bin of their own.
+        edges = np.minimum(np.quantile(distances, BIN_QUANTILES, axis=1).T, 0.99 * INTERACTION_RADIUS)
+        bins = (distances[..., None] > edges[:, None]).sum(axis=-1) + BIN_COUNT * np.arange(len(edges))[
+            :, None
+        ]
+        np.add.at(
+            shares[group], np.append(bins, GROUP_COLUMN + nearest_groups[is_member]), 1 / len(positions)
+        )
+        bin_edges.append(edges**2)
+    spacing = SpacingTable(np.array(bin_edges), shares, np.zeros_like(shares))
+
+    # A prefix of the tiles suffices, so the cost does not grow with a large scene.
+    is_simulated = density.sum(axis=(1, 2, 3))
+    mask = area.is_finished & (is_simulated.cumsum() - is_simulated < _MAX_SIMULATED_OBJECTS)[:, None, None]
+    return spacing._replace(surplus=simulate_layout(area, mask, density, spacing, random)[1])
 
 
 def simulate_layout(
-    area: TrainingArea,
-    mask: Array,
-    density: Array,
-    potentials: PairPotentials,
-    neighbors: Layout,
-    random: np.random.Generator,
-) -> Layout:
-    """Populate the cells of the training area that are in `mask`."""
-    tiles = np.flatnonzero(mask.any(axis=(1, 2)))
-    mask = mask[tiles]
+    area: TrainingArea, mask: Array, density: Array, spacing: SpacingTable, random: np.random.Generator
+) -> tuple[Layout, Array]:
+    """Populate the cells of the training area that are in `mask`, and return the mean surplus too."""
+    layouts: dict[TileKey, Layout] = {}
+    surpluses = []
+    for index in np.flatnonzero(mask.any(axis=(1, 2))):
 
-    def is_allowed(tiles: Array, groups: Array, x: Array, z: Array) -> Array:
-        return mask[tiles, x.astype(np.intp), z.astype(np.intp)]
+        def is_allowed(groups: Array, x: Array, z: Array, cells: Array = mask[index]) -> Array:
+            return cells[x.astype(np.intp), z.astype(np.intp)]
 
-    keys = np.array(area.keys)[tiles]
-    return sample_layout(keys, density[tiles], potentials, neighbors, is_allowed, random)
-
-
-def fit_potentials(
-    area: TrainingArea,
-    density: Array,
-    random: np.random.Generator,
-    on_progress: Callable[[float], None],
-) -> PairPotentials:
-    group_count = density.shape[1]
-    same_edges, any_edges = (
-        np.array(
-            [_compute_bin_edges(distances[area.layout.categories == group]) for group in range(group_count)]
-        )
-        for distances in _measure_neighbors(area.layout)[:2]
-    )
-
-    def tabulate_neighbors(layout: Layout) -> list[Array]:
-        same_distances, any_distances, neighbor_groups = _measure_neighbors(layout)
-        columns = (
-            (same_distances[:, None] > same_edges[layout.categories]).sum(axis=1),
-            (any_distances[:, None] > any_edges[layout.categories]).sum(axis=1),
-            neighbor_groups,
-        )
-        widths = (len(_BIN_QUANTILES) + 1, len(_BIN_QUANTILES) + 1, group_count + 1)
-        tables = [np.zeros((group_count, width)) for width in widths]
-        for table, column in zip(tables, columns, strict=True):
-            np.add.at(table, (layout.categories, column), 1)
-        return tables
-
-    mask = _select_simulated_cells(area, random)
-    real_tables = tabulate_neighbors(area.layout.select(mask[area.object_cells]))
-    history = [[np.zeros_like(table) for table in real_tables]]
-    for iteration in range(_ITERATION_COUNT):
-        on_progress(iteration / _ITERATION_COUNT)
-        potentials = PairPotentials(same_edges, any_edges, *history[-1])
-        layout = simulate_layout(area, mask, density, potentials, NO_OBJECTS, random)
-        history.append(list(map(_update_potential, history[-1], real_tables, tabulate_neighbors(layout))))
-    averages = (np.mean(tables, axis=0) for tables in zip(*history[-_AVERAGED_ITERATION_COUNT:], strict=True))
-    return PairPotentials(same_edges, any_edges, *averages)
-
-
-def _update_potential(potential: Array, real_table: Array, simulated_table: Array) -> Array:
-    scales = real_table.sum(axis=1, keepdims=True) / np.maximum(simulated_table.sum(axis=1, keepdims=True), 1)
-    updated = potential + _STEP_SIZE * np.log((real_table + 2) / (simulated_table * scales + 2)).clip(-1, 1)
-    return (updated - updated.mean(axis=1, keepdims=True)).clip(-_MAX_POTENTIAL, _MAX_POTENTIAL)
-
-
-def _compute_bin_edges(distances: Array) -> Array:
-    # The cap gives objects with no neighbour in range a bin of their own.
-    return np.minimum(np.quantile(distances, _BIN_QUANTILES), 0.99 * INTERACTION_RADIUS)
-
-
-def _measure_neighbors(layout: Layout) -> tuple[Array, Array, Array]:
-    """Return the distances to the nearest object of the same and of any group, and the latter's group."""
-    same_distances = np.empty(len(layout))
-    for group in np.unique(layout.categories):
-        same_distances[layout.categories == group] = find_nearest_neighbors(layout.get_positions(group))[0]
-    any_distances, indices = find_nearest_neighbors(layout.positions)
-    groups = np.where(any_distances < INTERACTION_RADIUS, layout.categories.take(indices, mode="clip"), -1)
-    return (
-        np.minimum(same_distances, INTERACTION_RADIUS),
-        np.minimum(any_distances, INTERACTION_RADIUS),
-        groups,
-    )
-
-
-def _select_simulated_cells(area: TrainingArea, random: np.random.Generator) -> Array:
-    """Return random blocks of the training area, so that the cost does not grow with a large scene."""
-    blocks = np.unique(np.array(area.keys) // _SUBSET_BLOCK_TILES, axis=0, return_inverse=True)[1].ravel()
-    blocks = random.permutation(blocks.max() + 1)[blocks]
-    totals = np.bincount(blocks, area.counts.sum(axis=(1, 2, 3))).cumsum()
-    return area.is_finished & (blocks <= np.searchsorted(totals, _MAX_SIMULATED_OBJECTS))[:, None, None]
+        key = area.keys[index]
+        sampled = Layout.concatenate([layouts[item] for item in list_neighbors(key) if item in layouts])
+        surroundings = Surroundings(sampled, obstacles=np.empty((0, 2)))
+        layouts[key], spacing = sample_layout(key, density[index], spacing, surroundings, is_allowed, random)
+        surpluses.append(spacing.surplus)
+    return Layout.concatenate(list(layouts.values())), np.mean(surpluses, axis=0)

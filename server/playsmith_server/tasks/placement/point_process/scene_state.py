@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +13,32 @@ from playsmith.placement.region import Region, RegionUnion
 from playsmith.placement.vectors import MAX_COORDINATE, Array
 from playsmith.v1.placement_pb2 import Acknowledgement, SceneChunk
 from playsmith_server.tasks.placement.metrics import Layout
-from playsmith_server.tasks.placement.point_process.tiles import TileKey, get_tile_key, list_neighbors
+from playsmith_server.tasks.placement.point_process.sampler import Surroundings
+from playsmith_server.tasks.placement.point_process.tiles import (
+    TileKey,
+    compute_coverage,
+    get_tile_key,
+    list_neighbors,
+)
 from playsmith_server.tasks.placement.point_process.vocabulary import Vocabulary
 
 # In cells. It allows for float32 rounding.
 _MATCH_DISTANCE = 0.05
+_MAX_CACHED_TILES = 512
+
+
+class TileCoverage(NamedTuple):
+    """The fractions of each cell of a tile."""
+
+    open: Array
+    finished: Array
 
 
 class SceneState:
     def __init__(self, vocabulary: Vocabulary, cell_size: float) -> None:
         self._vocabulary = vocabulary
         self._cell_size = cell_size
-        self.finished = RegionUnion()
+        self._finished = RegionUnion()
         # Of the object that the designer placed last, or -1.
         self.latest_asset = -1
         self._populate = RegionUnion()
@@ -34,13 +49,15 @@ class SceneState:
         self._objects: dict[TileKey, dict[int, tuple[float, float, int, int]]] = defaultdict(dict)
         self._object_count = 0
         self._unacknowledged_tiles: dict[int, TileKey] = {}
+        self._coverages: dict[TileKey, TileCoverage] = {}
 
     def add_chunk(self, chunk: SceneChunk) -> None:
         finished_regions = list(map(Region.from_message, chunk.finished_regions))
-        self.finished.add_regions(finished_regions)
+        self._finished.add_regions(finished_regions)
         self._populate.add_regions(map(Region.from_message, chunk.populate_regions))
         self._blocked.add_regions(finished_regions)
         self._blocked.add_regions(map(Region.from_message, [*chunk.decided_regions, *chunk.excluded_regions]))
+        self._coverages.clear()
 
         for message in chunk.removed_objects:
             self._remove_object(SceneObject.from_message(message))
@@ -59,7 +76,11 @@ class SceneState:
     def add_placements(self, ids: Sequence[int], layout: Layout, assets: Array) -> None:
         self._unacknowledged_tiles.update(zip(ids, self._add_objects(ids, layout, assets), strict=True))
 
-    def apply_acknowledgement(self, acknowledgement: Acknowledgement) -> None:
+    def apply_acknowledgements(self, acknowledgements: Iterable[Acknowledgement]) -> None:
+        for acknowledgement in acknowledgements:
+            self._apply_acknowledgement(acknowledgement)
+
+    def _apply_acknowledgement(self, acknowledgement: Acknowledgement) -> None:
         key = self._unacknowledged_tiles.pop(acknowledgement.placement_id, None)
         if key is None:
             return
@@ -74,6 +95,22 @@ class SceneState:
         """Return the objects in some tiles, and their assets."""
         rows = np.array([row for key in keys for row in self._objects.get(key, {}).values()]).reshape(-1, 4)
         return Layout(rows[:, :2], rows[:, 2].astype(np.intp)), rows[:, 3].astype(np.intp)
+
+    def list_surroundings(self, key: TileKey) -> Surroundings:
+        keys = list_neighbors(key)
+        layout = self.list_objects(keys)[0]
+        is_sampled = np.array([item >= 0 for key in keys for item in self._objects.get(key, ())], bool)
+        return Surroundings(layout.select(is_sampled), layout.positions[~is_sampled])
+
+    def compute_tile_coverage(self, key: TileKey) -> TileCoverage:
+        if key not in self._coverages:
+            if len(self._coverages) == _MAX_CACHED_TILES:
+                del self._coverages[next(iter(self._coverages))]
+            areas = (self.is_open, self._finished.contains)
+            self._coverages[key] = TileCoverage(
+                *(compute_coverage(key, area, self._cell_size) for area in areas)
+            )
+        return self._coverages[key]
 
     def is_open(self, x: Array, z: Array) -> Array:
         """Return whether the regions allow placing at points in metres."""

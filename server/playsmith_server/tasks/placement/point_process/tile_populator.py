@@ -11,12 +11,17 @@ from playsmith.placement.region import Region
 from playsmith.placement.vectors import Array
 from playsmith.v1.placement_pb2 import FrameResult, OpenRequest, Vector3
 from playsmith_server.tasks.placement.metrics import Layout
-from playsmith_server.tasks.placement.point_process.density import WITH_CONTEXT, WITHOUT_CONTEXT
+from playsmith_server.tasks.placement.point_process.density import (
+    WITH_CONTEXT,
+    WITHOUT_CONTEXT,
+    DensityTotals,
+)
 from playsmith_server.tasks.placement.point_process.features import FEATURE_MASKS
 from playsmith_server.tasks.placement.point_process.model import PointProcess
 from playsmith_server.tasks.placement.point_process.raster import Raster
 from playsmith_server.tasks.placement.point_process.sampler import sample_layout
 from playsmith_server.tasks.placement.point_process.scene_state import SceneState
+from playsmith_server.tasks.placement.point_process.spacing import SpacingTable
 from playsmith_server.tasks.placement.point_process.tile_predictor import (
     TileDescription,
     TilePrediction,
@@ -25,15 +30,12 @@ from playsmith_server.tasks.placement.point_process.tile_predictor import (
 from playsmith_server.tasks.placement.point_process.tiles import (
     TILE_SIZE,
     TileKey,
-    compute_coverage,
     list_neighbors,
 )
 from playsmith_server.tasks.placement.session import generate_placement_ids
 
 # The parts of different structures stay at least this far apart.
 _STRUCTURE_CLEARANCE = 2
-# They keep the first tiles of a stream from swinging the correction of the totals.
-_PRIOR_TOTAL, _MAX_CORRECTION = 50.0, 1.4
 
 
 class DrawnObjects(NamedTuple):
@@ -46,6 +48,13 @@ class DrawnObjects(NamedTuple):
 
     def select(self, selection: Array | int) -> Self:
         return type(self)(*(array[selection] for array in self))
+
+
+class _Feedback(NamedTuple):
+    """What the decided tiles ask of the next one."""
+
+    totals: DensityTotals
+    spacing: SpacingTable
 
 
 class TilePopulator:
@@ -69,8 +78,7 @@ class TilePopulator:
         self.predictor = TilePredictor(model, raster, scene, self._water_height)
         self._seed = request.seed
         self._density_factor = request.density if request.HasField("density") else 1.0
-        # By group: the sums of intensity and of density over the decided cells.
-        self._expected_totals: Array = np.full((2, len(model.vocabulary.groups)), _PRIOR_TOTAL)
+        self._feedback = _Feedback(DensityTotals(), model.spacing)
         self._decided_cells: dict[TileKey, Array] = {}
         self._pass_counts: Counter[TileKey] = Counter()
 
@@ -84,7 +92,7 @@ class TilePopulator:
         cells = self._find_open_cells(key) & prediction.terrain.is_visible
         if not cells.any():
             return
-        objects, self._expected_totals = self._draw_objects(prediction, cells)
+        objects, self._feedback = self._draw_objects(prediction, cells)
         self._decided_cells[key] = cells | self._decided_cells.get(key, np.False_)
         self._pass_counts[key] += 1
         ids = list(itertools.islice(self.placement_ids, len(objects.assets)))
@@ -101,30 +109,31 @@ class TilePopulator:
         return self._draw_objects(prediction, cells)[0]
 
     def _find_open_cells(self, key: TileKey) -> Array:
-        cells = compute_coverage(key, self.scene.is_open, self.model.cell_size) > 0
+        cells = self.scene.compute_tile_coverage(key).open > 0
         return cells & ~self._decided_cells.get(key, np.False_)
 
-    def _draw_objects(self, prediction: TilePrediction, cells: Array) -> tuple[DrawnObjects, Array]:
-        """Sample cells of a tile, and return the new running totals too. It changes no state."""
+    def _draw_objects(self, prediction: TilePrediction, cells: Array) -> tuple[DrawnObjects, _Feedback]:
+        """Sample cells of a tile, and return the new feedback too. It changes no state."""
         terrain, key = prediction.terrain, prediction.terrain.key
         model, origin = self.model, np.multiply(key, TILE_SIZE)
         random = np.random.default_rng([self._seed, key[0] % 2**32, key[1] % 2**32, self._pass_counts[key]])
         context = WITH_CONTEXT if random.random() < prediction.context_weight else WITHOUT_CONTEXT
         density = model.density.draw_density(prediction.intensity, prediction.feature_set, context, random)
-        totals = self._expected_totals
-        if context == WITHOUT_CONTEXT:
-            # Quantile mapping amplifies any shift from the training terrain, so totals follow the intensity.
-            totals = totals + np.vstack([prediction.intensity, density])[..., cells].sum(axis=-1)
-            density *= (totals[0] / totals[1]).clip(1 / _MAX_CORRECTION, _MAX_CORRECTION)[:, None, None]
-        density *= self._density_factor
+        factors, totals = self._feedback.totals.correct_density(
+            density[0][:, cells],
+            prediction.terrain_intensity[0][:, cells],
+            model.density.root_scales[prediction.feature_set],
+        )
+        density *= self._density_factor * factors[:, None, None]
 
-        def is_allowed(tiles: Array, groups: Array, x: Array, z: Array) -> Array:
+        def is_allowed(groups: Array, x: Array, z: Array) -> Array:
             is_usable = self._is_usable(terrain, groups, origin[0] + x, origin[1] + z)
             return is_usable & cells[x.astype(np.intp), z.astype(np.intp)]
 
         neighbors, neighbor_assets = self.scene.list_objects(list_neighbors(key))
-        potentials = model.spacing.select_context(context)
-        layout = sample_layout(np.array([key]), density, potentials, neighbors, is_allowed, random)
+        layout, spacing = sample_layout(
+            key, density[0], self._feedback.spacing, self.scene.list_surroundings(key), is_allowed, random
+        )
         x, z = (layout.positions - origin).T.astype(np.intp)
         assets = model.assets.choose_assets(
             layout,
@@ -147,7 +156,7 @@ class TilePopulator:
             objects = DrawnObjects(
                 *map(np.concatenate, zip(objects.select(~is_anchor), *structures, strict=True))
             )
-        return objects.select(self.is_asset_enabled[objects.assets]), totals
+        return objects.select(self.is_asset_enabled[objects.assets]), _Feedback(totals, spacing)
 
     def append_placements(self, objects: DrawnObjects, ids: Iterable[int], result: FrameResult) -> None:
         positions = (

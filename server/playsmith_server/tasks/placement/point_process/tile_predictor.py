@@ -18,7 +18,6 @@ from playsmith_server.tasks.placement.point_process.tiles import (
     WINDOW_SIZE,
     TileGrid,
     TileKey,
-    compute_coverage,
     list_neighbors,
 )
 
@@ -48,7 +47,8 @@ class TileDescription:
 class TilePrediction:
     terrain: TileDescription
     feature_set: int
-    # With shape (1, group, x, z).
+    # Both have shape (1, group, x, z). The second includes the context.
+    terrain_intensity: Array
     intensity: Array
     # From 0 for empty surroundings to 1 for finished ones.
     context_weight: float
@@ -73,7 +73,7 @@ class TilePredictor:
             if len(self._descriptions) == _MAX_CACHED_TILES:
                 del self._descriptions[next(iter(self._descriptions))]
             window = self._raster.read_windows([key])
-            terrain = features.describe_terrain(window, self._water_height)
+            terrain = features.describe_terrain(window, self._model.materials, self._water_height)
             if self._model.has_water != (self._water_height is not None):
                 terrain.features[..., features.ALTITUDE_FEATURE] = np.nan
             self._descriptions[cache_key] = TileDescription(
@@ -87,13 +87,11 @@ class TilePredictor:
     def predict_tile(self, key: TileKey) -> TilePrediction:
         terrain, group_count = self.describe_tile(key), len(self._model.vocabulary.groups)
         seen_keys = list(filter(self._raster.observed_cell_counts.__contains__, list_neighbors(key)))
-        coverages = [
-            compute_coverage(item, self._scene.finished.contains, self._model.cell_size) for item in seen_keys
-        ]
         feature_set = self._choose_feature_set(terrain, seen_keys)
 
         context, finished_cell_count = TileGrid(2 * group_count), 0
-        for neighbor, coverage in zip(seen_keys, coverages, strict=True):
+        for neighbor in seen_keys:
+            coverage = self._scene.compute_tile_coverage(neighbor).finished
             if coverage.max() == 1:
                 description = self.describe_tile(neighbor)
                 is_finished = (coverage == 1) & description.is_visible
@@ -110,12 +108,14 @@ class TilePredictor:
                 channels = np.concatenate([counts[:, :-1], expected[None]], axis=1)
                 context.write_tiles([neighbor], channels * is_finished)
 
-        intensity = self._predict_members(terrain, feature_set).mean(axis=0, keepdims=True)
+        intensity = terrain_intensity = self._predict_members(terrain, feature_set).mean(
+            axis=0, keepdims=True
+        )
         if finished_cell_count:
             context_features = compute_context_features(context.read_windows([key]))
             intensity = apply_context(intensity, context_features, self._model.density.context_weights)
         context_weight = min(1.0, finished_cell_count / WINDOW_SIZE**2 / _FULL_CONTEXT_FRACTION)
-        return TilePrediction(terrain, feature_set, intensity, context_weight)
+        return TilePrediction(terrain, feature_set, terrain_intensity, intensity, context_weight)
 
     def _choose_feature_set(self, terrain: TileDescription, seen_keys: list[TileKey]) -> int:
         if np.isnan(terrain.heights[0, 0]):
@@ -123,7 +123,7 @@ class TilePredictor:
         for key in seen_keys:
             if self._inspected_cell_counts.get(key) != self._raster.observed_cell_counts[key]:
                 self._inspected_cell_counts[key] = self._raster.observed_cell_counts[key]
-                is_open = compute_coverage(key, self._scene.is_open, self._model.cell_size) == 1
+                is_open = self._scene.compute_tile_coverage(key).open == 1
                 self._paint_detector.add_tile(key, self._raster.read_tiles([key])[0], is_open)
         return features.GEOMETRY_FEATURES if self._paint_detector.is_unpainted() else features.ALL_FEATURES
 

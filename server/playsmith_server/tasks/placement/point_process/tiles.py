@@ -34,7 +34,7 @@ def get_tile_key(x: float, z: float) -> TileKey:
 def compute_coverage(key: TileKey, contains: Callable[[Array, Array], Array], cell_size: float) -> Array:
     """Return the fraction of each cell of a tile that is inside an area. `contains` takes metres."""
     x, z = (_SAMPLE_POINTS + np.reshape(key, (2, 1, 1, 1)) * TILE_SIZE) * cell_size
-    return contains(x, z).mean(axis=0)
+    return contains(x, z).sum(axis=0, dtype=np.float32) / len(x)
 
 
 def create_gaussian_matrix(sigma: float, *, normalize: bool = True) -> Array:

@@ -15,7 +15,7 @@ from playsmith_server.tasks.placement.dataset import UploadedRecording
 from playsmith_server.tasks.placement.metrics import Layout
 from playsmith_server.tasks.placement.plots import plot_layouts
 from playsmith_server.tasks.placement.point_process.assets_training import fit_assets
-from playsmith_server.tasks.placement.point_process.density import WITH_CONTEXT, DensityCalibration
+from playsmith_server.tasks.placement.point_process.density import WITH_CONTEXT
 from playsmith_server.tasks.placement.point_process.density_training import (
     draw_checkerboard,
     fit_density,
@@ -24,8 +24,7 @@ from playsmith_server.tasks.placement.point_process.density_training import (
 from playsmith_server.tasks.placement.point_process.features import ALL_FEATURES
 from playsmith_server.tasks.placement.point_process.intensity_training import fit_intensity
 from playsmith_server.tasks.placement.point_process.model import ARCHITECTURE_REVISION, PointProcess
-from playsmith_server.tasks.placement.point_process.sampler import PairPotentials
-from playsmith_server.tasks.placement.point_process.sampler_training import fit_potentials, simulate_layout
+from playsmith_server.tasks.placement.point_process.sampler_training import fit_spacing, simulate_layout
 from playsmith_server.tasks.placement.point_process.tiles import TILE_SIZE
 from playsmith_server.tasks.placement.point_process.training_area import TrainingArea, build_training_area
 from playsmith_server.tasks.placement.point_process.training_scene import (
@@ -54,19 +53,24 @@ def train_point_process(
     ensemble, intensity_scales, intensities = fit_intensity(area, context, random)
     context.report_progress("Calibrating density", 0)
     density = fit_density(area, intensities, intensity_scales, random)
+    checkerboard = draw_checkerboard(area, TILE_SIZE, random)
+    prediction = predict_held_out(area, intensities[ALL_FEATURES], density.context_weights, checkerboard)
+    held_out_density = density.draw_density(prediction, ALL_FEATURES, WITH_CONTEXT, random)
+    context.report_progress("Calibrating spacing", 0)
     model = PointProcess(
         cell_size=cell_size,
         has_water=any(scene.water_level is not None for scene in scenes),
         vocabulary=area.vocabulary,
+        materials=area.materials,
         scaler=area.scaler,
         intensity=ensemble,
         density=density,
-        spacing=_fit_spacing(area, intensities[ALL_FEATURES], density, context, random),
+        spacing=fit_spacing(area, held_out_density, random),
         assets=fit_assets(area, random),
         structures=area.structures,
     )
     context.report_progress("Validating", 0)
-    validation_metrics, image = _validate_model(model, area, intensities[ALL_FEATURES], random)
+    validation_metrics, image = _validate_model(model, area, checkerboard, held_out_density, random)
     scene_config, scene_weights = export_training_scenes(scenes, area.vocabulary.assets)
     return TrainedModel(
         ARCHITECTURE_REVISION,
@@ -108,42 +112,16 @@ def _check_object_count(object_count: int, subject: str) -> None:
         raise InvalidInputError(f"{subject} {object_count} objects, but training needs {MIN_OBJECT_COUNT}.")
 
 
-def _fit_spacing(
-    area: TrainingArea,
-    intensity: Array,
-    density: DensityCalibration,
-    context: TrainingContext,
-    random: np.random.Generator,
-) -> PairPotentials:
-    checkerboard = draw_checkerboard(area, TILE_SIZE, random)
-    held_out = predict_held_out(area, intensity, density.context_weights, checkerboard)
-
-    def fit_for_context(index: int, prediction: Array) -> PairPotentials:
-        return fit_potentials(
-            area,
-            density.draw_density(prediction, ALL_FEATURES, index, random),
-            random,
-            lambda fraction: context.report_progress("Calibrating spacing", (index + fraction) / 2),
-        )
-
-    potentials = [fit_for_context(*item) for item in enumerate((intensity, held_out))]
-    return PairPotentials(*map(np.stack, zip(*potentials, strict=True)))
-
-
 def _validate_model(
-    model: PointProcess, area: TrainingArea, intensity: Array, random: np.random.Generator
+    model: PointProcess, area: TrainingArea, checkerboard: Array, density: Array, random: np.random.Generator
 ) -> tuple[list[Metric], bytes]:
-    """Hide each colour of a checkerboard in turn, repopulate it from out-of-fold intensity, and score it."""
-    checkerboard = draw_checkerboard(area, TILE_SIZE, random)
-    prediction = predict_held_out(area, intensity, model.density.context_weights, checkerboard)
-    density = model.density.draw_density(prediction, ALL_FEATURES, WITH_CONTEXT, random)
-    potentials = model.spacing.select_context(WITH_CONTEXT)
+    """Hide each colour of a checkerboard in turn, repopulate it from held-out `density`, and score it."""
     scores, uniform_scores, layouts = [], [], []
     for is_hidden in (checkerboard, area.is_finished & ~checkerboard):
         real, known = (area.layout.select(mask[area.object_cells]) for mask in (is_hidden, ~is_hidden))
         if not len(real):
             continue
-        layouts.append(simulate_layout(area, is_hidden, density, potentials, known, random))
+        layouts.append(simulate_layout(area, is_hidden, density, model.spacing, random)[0])
         cells = area.list_cells(is_hidden)
         squares, cell_counts = np.unique(cells // metrics.SQUARE_CELLS, axis=0, return_counts=True)
         # Squares that the mask cuts would correlate through their area alone.
@@ -154,10 +132,7 @@ def _validate_model(
         uniform_scores.append(metrics.score_layout(real, uniform, categories, *grid))
 
     panels = {
-        title: Layout(
-            np.concatenate([part.positions for part in parts]) * model.cell_size,
-            np.concatenate([part.categories for part in parts]),
-        )
-        for title, parts in (("Designer", [area.layout]), ("Model", layouts))
+        title: Layout(layout.positions * model.cell_size, layout.categories)
+        for title, layout in (("Designer", area.layout), ("Model", Layout.concatenate(layouts)))
     }
     return metrics.create_metrics(scores, uniform_scores), plot_layouts(panels, area.vocabulary.groups)

@@ -11,6 +11,7 @@ from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.metrics import Layout
 from playsmith_server.tasks.placement.point_process.features import FEATURE_COUNT, describe_terrain
 from playsmith_server.tasks.placement.point_process.intensity import FeatureScaler
+from playsmith_server.tasks.placement.point_process.materials import MaterialTable, fit_materials
 from playsmith_server.tasks.placement.point_process.structures import StructureTable
 from playsmith_server.tasks.placement.point_process.structures_training import (
     find_structural_assets,
@@ -36,6 +37,7 @@ class TrainingArea:
     is_finished: Array
     # With shape (tile, group, x, z).
     counts: Array
+    materials: MaterialTable
     scaler: FeatureScaler
     # Standardised, with one row per finished cell.
     features: Array
@@ -73,7 +75,8 @@ def build_training_area(
     object_keys, offsets = np.divmod(positions, TILE_SIZE)
     # The keys are sorted.
     tiles = np.searchsorted(np.array(keys) @ (2**32, 1), object_keys.astype(np.int64) @ (2**32, 1))
-    features, ground = _describe_tiles(scenes, cell_size, tiles, offsets, context)
+    materials = fit_materials(np.concatenate([scene.list_finished_colors() for scene in scenes]), random)
+    features, ground = _describe_tiles(scenes, materials, cell_size, tiles, offsets, context)
     sample = np.ma.masked_invalid(features[:: len(features) // 2**14 + 1])
     # An infinite deviation disables a feature that no frame provided.
     scaler = FeatureScaler(
@@ -97,6 +100,7 @@ def build_training_area(
         keys=keys,
         is_finished=is_finished,
         counts=counts,
+        materials=materials,
         scaler=scaler,
         features=scaler.standardize(features),
         objects=objects,
@@ -122,7 +126,12 @@ def _arrange_scenes(scenes: Sequence[TrainingScene], cell_size: float) -> tuple[
 
 
 def _describe_tiles(
-    scenes: Sequence[TrainingScene], cell_size: float, tiles: Array, offsets: Array, context: TrainingContext
+    scenes: Sequence[TrainingScene],
+    materials: MaterialTable,
+    cell_size: float,
+    tiles: Array,
+    offsets: Array,
+    context: TrainingContext,
 ) -> tuple[Array, Array]:
     """Return the features of the finished cells, and the ground's height and gradient under each object."""
     tile_count = sum(len(scene.finished_cells) for scene in scenes)
@@ -134,7 +143,7 @@ def _describe_tiles(
         for start in range(0, len(keys), _TILE_BATCH_SIZE):
             context.report_progress("Describing the terrain", len(features) / (tile_count + 1))
             batch = keys[start : start + _TILE_BATCH_SIZE]
-            terrain = describe_terrain(scene.raster.read_windows(batch), water_height)
+            terrain = describe_terrain(scene.raster.read_windows(batch), materials, water_height)
             for key, tile_features, heights in zip(batch, terrain.features, terrain.heights, strict=True):
                 members = objects_by_tile[len(features) - 1]
                 features.append(tile_features[scene.finished_cells[key]])

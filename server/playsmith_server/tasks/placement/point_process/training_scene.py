@@ -39,6 +39,11 @@ class TrainingScene:
     # Those on finished cells.
     objects: list[SceneObject]
 
+    def list_finished_colors(self) -> Array:
+        tiles = self.raster.read_tiles(list(self.finished_cells))
+        is_seen = tiles[:, channels.COLOR_WEIGHT.start] > 0
+        return np.moveaxis(tiles[:, channels.COLOR], 1, -1)[is_seen & list(self.finished_cells.values())]
+
 
 def read_training_scene(
     recording: UploadedRecording, cell_size: float, context: TrainingContext

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from playsmith.placement.objects import SceneObject
 from playsmith.placement.vectors import Array
+from playsmith_server.tasks.placement.point_process.clustering import cluster_rows
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,6 @@ class Vocabulary:
 
 MAX_GROUP_COUNT = 32
 
-_CLUSTERING_RESTART_COUNT = 8
-_CLUSTERING_ITERATION_COUNT = 20
-
 
 def build_vocabulary(
     objects: Sequence[SceneObject],
@@ -79,7 +77,7 @@ def build_vocabulary(
         asset_indices = {asset: index for index, asset in enumerate(assets)}
         object_assets = np.array([asset_indices[item.asset] for item in objects])
         profiles = _compute_neighbor_profiles(object_assets, positions)[ungrouped]
-        clusters = _cluster_rows(profiles, np.bincount(object_assets)[ungrouped], cluster_count, random)
+        clusters = cluster_rows(profiles, np.bincount(object_assets)[ungrouped], cluster_count, random)
         for cluster in np.unique(clusters):
             members = ungrouped[clusters == cluster]
             asset_groups[members] = len(groups)
@@ -96,19 +94,3 @@ def _compute_neighbor_profiles(object_assets: Array, positions: Array) -> Array:
     np.add.at(table, (object_assets[:, None], columns[neighbors]), 1)
     np.add.at(table, (object_assets[neighbors], columns[:, None]), 1)
     return np.sqrt(table / table.sum(axis=1, keepdims=True))
-
-
-def _cluster_rows(rows: Array, weights: Array, cluster_count: int, random: np.random.Generator) -> Array:
-    """Weighted k-means."""
-    if len(rows) <= cluster_count:
-        return np.arange(len(rows))
-    results = []
-    for _ in range(_CLUSTERING_RESTART_COUNT):
-        centers = random.choice(rows, cluster_count, replace=False, p=weights / weights.sum())
-        for _ in range(_CLUSTERING_ITERATION_COUNT):
-            distances = (centers**2).sum(axis=1) - 2 * rows @ centers.T
-            labels = distances.argmin(axis=1)
-            memberships = (labels == np.arange(cluster_count)[:, None]) * weights
-            centers = memberships @ rows / np.maximum(memberships.sum(axis=1, keepdims=True), 1)
-        results.append((weights @ distances.min(axis=1), labels))
-    return min(results, key=lambda result: result[0])[1]
