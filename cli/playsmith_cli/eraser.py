@@ -80,7 +80,7 @@ def train_model(
     training.run_job(
         "eraser",
         lambda _, on_progress: playsmith.eraser.build_dataset(directories, backgrounds or (), on_progress),
-        TrainingOptions(resolution=resolution, width=width),
+        TrainingOptions(resolution=resolution or 0, width=width or 0),
     )
 
 

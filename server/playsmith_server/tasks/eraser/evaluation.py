@@ -47,7 +47,8 @@ def score_model(model: EraserModel, samples: Iterable[Sample], seed: int) -> Eva
         alterations["altered_mob_free_percent" if sample.is_pair else "altered_background_percent"].append(
             is_altered
         )
-        if sample.mask.any() and (mask := find_true_mask(sample)).any():
+        if sample.mask.any():
+            mask = find_true_mask(sample)
             output, _, telea_output = (
                 scores.score_pair(sample, mask) for scores in (model_scores, *baselines.values())
             )

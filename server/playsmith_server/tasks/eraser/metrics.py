@@ -39,7 +39,8 @@ def find_true_mask(sample: Sample) -> Mask:
     differences = compute_differences(sample.with_mobs, sample.without_mobs)
     if ((differences > 0) & ~dilate_mask(sample.mask, _MOB_MARGIN)).mean() <= _MAX_STATIC_SHARE:
         return differences > 0
-    return open_mask(differences > NOISE_LEVEL, 1)
+    clear_mask = open_mask(differences > NOISE_LEVEL, 1)
+    return clear_mask if clear_mask.any() else sample.mask
 
 
 def inpaint_with_telea(image: Pixels, mask: Mask) -> Pixels:
@@ -60,7 +61,7 @@ class MethodScores:
         output = self._erase_mobs(sample.with_mobs, mask)
         seconds = time.process_time() - start_time
         errors = cv2.absdiff(output, sample.without_mobs)
-        outside_count = max(1, np.count_nonzero(~mask))
+        outside_count = max(1, int((~mask).sum()))
         is_damaged = compute_differences(output, sample.without_mobs) > TOLERATED_ERROR
         for name, value in {
             "seconds": seconds,

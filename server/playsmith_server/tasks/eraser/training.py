@@ -27,6 +27,7 @@ _INPAINT_WIDTH, _TRANSLATION_WIDTH = 24, 64
 # A larger mask means that the camera moved, or that the frames do not belong together.
 _MAX_MASK_SHARE = 0.6
 _LABEL_PREVIEW_COUNT = 7
+_LABEL_COLOR = np.array([255, 0, 255], np.uint8)
 
 
 def train_model(dataset: UploadedDataset, options: TrainingOptions, context: TrainingContext) -> TrainedModel:
@@ -93,7 +94,7 @@ def _render_labels(samples: list[Sample]) -> bytes:
     """Show what training took to be mobs, so that a user can check it."""
     samples = [sample for sample in samples if sample.mask.any()]
     columns = [
-        (sample.with_mobs, np.where(sample.mask[..., None], np.uint8([255, 0, 255]), sample.with_mobs))
+        (sample.with_mobs, np.where(sample.mask[..., None], _LABEL_COLOR, sample.with_mobs))
         for sample in samples[:: -(-len(samples) // _LABEL_PREVIEW_COUNT)]
     ]
     return render_grid(("input", "mobs"), columns)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from playsmith.arrays import Array
 from playsmith.eraser.masks import Mask
 from playsmith.images import Pixels
 from playsmith_server.tasks.eraser.inpaint.candidates import gather_candidates
@@ -69,7 +70,7 @@ def _collect_examples(setup: TrainingSetup, model: InpaintModel, compositor: Com
     random = np.random.default_rng(setup.context.batch_seed)
     frame_count = max(_MIN_FRAME_COUNT, min(setup.max_steps or _MAX_FRAME_COUNT, _MAX_FRAME_COUNT))
     end_seconds = (1 - _COLLECTION_TIME_SHARE) * setup.get_remaining_seconds()
-    examples = []
+    examples: list[tuple[Array, ...]] = []
     for image, background, mask in _iterate_frames(setup, compositor, random):
         setup.context.report_progress("Collecting holes", len(examples) / frame_count)
         logits = model.compute_logits(image)

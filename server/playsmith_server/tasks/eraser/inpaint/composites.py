@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from playsmith.arrays import Array
+from playsmith.errors import InvalidInputError
 from playsmith.images import Pixels
 from playsmith_server.tasks.eraser.dataset import Sample
 
@@ -44,6 +45,11 @@ class Compositor:
         self._resolution = resolution
         self._random = random
         self._cutouts = [cutout for item in enumerate(samples) for cutout in _cut_mobs(*item)]
+        if not self._cutouts:
+            raise InvalidInputError(
+                f"No mob covers {_MIN_CUTOUT_PIXEL_COUNT} pixels at a resolution of {resolution}. Capture mobs "
+                "from closer, or raise --resolution."
+            )
         self._pair_indices = [index for index, sample in enumerate(samples) if sample.is_pair]
         self._background_indices = [index for index, sample in enumerate(samples) if not sample.is_pair]
         self._hard_recipes: deque[Recipe] = deque(maxlen=_REPLAY_CAPACITY)

@@ -26,7 +26,8 @@ def fit_detector(
     setup: TrainingSetup, model: InpaintModel, compositor: Compositor, max_seconds: float
 ) -> None:
     context, detector = setup.context, setup.networks["detector"]
-    matrices, others = [], []
+    matrices: list[Tensor] = []
+    others: list[Tensor] = []
     for name, parameter in detector.named_parameters():
         (matrices if parameter.ndim == 4 and not name.startswith(("stem", "head")) else others).append(
             parameter

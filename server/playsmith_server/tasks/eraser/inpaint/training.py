@@ -23,14 +23,14 @@ _SCORE_MARGIN = 0.9
 
 
 def fit_model(setup: TrainingSetup) -> tuple[EraserModel, dict[str, float]]:
-    functions = [wrap_network(setup.networks[name]) for name in ("detector", "blender")]
+    run_detector, run_blender = (wrap_network(setup.networks[name]) for name in ("detector", "blender"))
     setup.networks.eval()
-    model = InpaintModel(*functions, setup.resolution, _INITIAL_THRESHOLD)
+    model = InpaintModel(run_detector, run_blender, setup.resolution, _INITIAL_THRESHOLD)
     compositor = Compositor(setup.training, setup.resolution, np.random.default_rng(setup.context.batch_seed))
     fit_detector(setup, model, compositor, _DETECTOR_TIME_SHARE * setup.get_remaining_seconds())
     fit_blender(setup, model, compositor)
     threshold = calibrate_threshold(model, setup.validation)
-    return InpaintModel(*functions, setup.resolution, threshold), {"threshold": threshold}
+    return InpaintModel(run_detector, run_blender, setup.resolution, threshold), {"threshold": threshold}
 
 
 def calibrate_threshold(model: InpaintModel, samples: list[Sample]) -> float:
