@@ -62,10 +62,13 @@ namespace Playsmith.EditorTools
             });
 
         protected override GameObject InstantiatePrefab(
-            GameObject prefab, Vector3 position, Quaternion rotation, Transform parent)
+            GameObject prefab, Vector3 position, Quaternion rotation, Vector3 scale, Transform parent)
         {
             var instance = (GameObject)PrefabUtility.InstantiatePrefab(prefab, parent);
             instance.transform.SetPositionAndRotation(position, rotation);
+            instance.transform.localScale = scale;
+            // Otherwise Unity may discard the overrides when it saves the scene or merges the prefab.
+            PrefabUtility.RecordPrefabInstancePropertyModifications(instance.transform);
             return instance;
         }
 

@@ -94,9 +94,7 @@ namespace Playsmith.Runtime
         {
             var entry = Entries[sceneObject.Asset];
             var (position, rotation, scale) = entry.GetPose(sceneObject);
-            var instance = InstantiatePrefab(entry.prefab, position, rotation, parent);
-            instance.transform.localScale = scale;
-            return instance;
+            return InstantiatePrefab(entry.prefab, position, rotation, scale, parent);
         }
 
         public void Dispose() => _renderer.Dispose();
@@ -112,8 +110,12 @@ namespace Playsmith.Runtime
                 .ToList();
 
         protected virtual GameObject InstantiatePrefab(
-            GameObject prefab, Vector3 position, Quaternion rotation, Transform parent) =>
-            Object.Instantiate(prefab, position, rotation, parent);
+            GameObject prefab, Vector3 position, Quaternion rotation, Vector3 scale, Transform parent)
+        {
+            var instance = Object.Instantiate(prefab, position, rotation, parent);
+            instance.transform.localScale = scale;
+            return instance;
+        }
 
         /// <summary>A running game has no prefab links, so instances are recognized by name.</summary>
         protected virtual PlacementPalette.Entry FindEntry(GameObject instance) =>

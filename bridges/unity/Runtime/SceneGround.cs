@@ -25,7 +25,11 @@ namespace Playsmith.Runtime
             var water = settings.waterSurface != null
                 ? new Component[] { settings.waterSurface }
                 : new Component[0];
+            // A render pipeline may cull a light by the layer of the light's own object.
+            var lights =
+                SceneEngine.FindComponents<Light>().Where(light => light.type == LightType.Directional);
             VisibleObjects = Terrains.Concat<Component>(meshes)
+                .Concat(lights)
                 .Concat(water.SelectMany(surface => surface.GetComponentsInChildren<Transform>()))
                 .Select(component => component.gameObject)
                 .Distinct()

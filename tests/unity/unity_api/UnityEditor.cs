@@ -119,6 +119,7 @@ namespace UnityEditor
             Object instanceComponentOrGameObject);
         public static extern Object InstantiatePrefab(Object assetComponentOrGameObject, Transform parent);
         public static extern bool IsAnyPrefabInstanceRoot(GameObject gameObject);
+        public static extern void RecordPrefabInstancePropertyModifications(Object targetObject);
         public static extern GameObject SaveAsPrefabAsset(GameObject instanceRoot, string assetPath);
     }
 

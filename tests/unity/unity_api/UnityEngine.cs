@@ -192,6 +192,7 @@ namespace UnityEngine
 
     // Rendering
 
+    public enum LightType { Directional }
     public enum RenderTextureFormat { ARGB32 }
     public enum RenderTextureReadWrite { sRGB }
     public enum TextureFormat { RGBA32 }
@@ -268,6 +269,7 @@ namespace UnityEngine
         public static bool supportsAsyncGPUReadback { get; }
     }
 
+    public sealed class Light : Behaviour { public LightType type { get; set; } }
     public sealed class Mesh : Object { public int subMeshCount { get; set; } }
     public sealed class MeshFilter : Component { public Mesh sharedMesh { get; set; } }
     public class Renderer : Component { }
