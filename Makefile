@@ -4,14 +4,20 @@ PROTO_BIN := .venv-proto/bin
 PROTO_OUTPUT ?= sdk
 INSTALLER ?= $(BIN)/pip install
 INSTALL := $(INSTALLER) --quiet --constraint constraints.txt --editable
+EXTRAS_demo := server,panda3d
+EXTRAS_playground := server,playground
+EXTRAS_dev := server,panda3d,malmo,gpt,playground,dev
 
 # Tests start hundreds of processes, which would each compile the modules that they import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test pytest test-extended lint format proto proto-python check-proto
+.PHONY: demo playground install test pytest test-extended lint format proto proto-python check-proto
 
 demo: .venv/demo.stamp
 	$(BIN)/playsmith demo --force
+
+playground: .venv/playground.stamp
+	$(BIN)/playsmith playground
 
 install: .venv/dev.stamp .venv-proto/stamp
 
@@ -50,13 +56,9 @@ check-proto: .venv-proto/stamp
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/demo.stamp: pyproject.toml setup.py constraints.txt $(wildcard native/*) | $(BIN)/pip
-	$(INSTALL) ".[server,panda3d]"
+.venv/%.stamp: pyproject.toml setup.py constraints.txt $(wildcard native/*) | $(BIN)/pip
+	$(INSTALL) ".[$(EXTRAS_$*)]"
 	touch $@
-
-.venv/dev.stamp: pyproject.toml setup.py constraints.txt $(wildcard native/*) | $(BIN)/pip
-	$(INSTALL) ".[server,panda3d,malmo,gpt,playground,dev]"
-	touch $@ .venv/demo.stamp
 
 # Generated code imports only on runtimes at least as new as its generator, so the generator is old and isolated.
 .venv-proto/stamp:

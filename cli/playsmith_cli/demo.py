@@ -58,3 +58,4 @@ def run_demo(
         f"  playsmith placement populate {_MODEL_NAME} {scene_directory} --mask {east_path}",
         f"--seed {seed + 1} --output {output / 'other.csv'}",
     )
+    print("To try the model in a browser, run `make playground` or `playsmith playground`.")

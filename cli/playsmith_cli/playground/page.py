@@ -22,14 +22,10 @@ _TAB_BUILDERS = (
     jobs.add_tab,
 )
 _MAX_UPLOAD_SIZE = "256mb"
-# Results and uploads are deleted after a day, and all of them on exit.
-_CACHE_CHECK_SECONDS, _CACHE_AGE_SECONDS = 3600, 24 * 3600
 
 
 def create_app(client: playsmith.Client) -> ASGIApp:
-    with gr.Blocks(
-        analytics_enabled=False, title="Playsmith", delete_cache=(_CACHE_CHECK_SECONDS, _CACHE_AGE_SECONDS)
-    ) as blocks:
+    with gr.Blocks(analytics_enabled=False, title="Playsmith") as blocks:
         gr.HTML("<h1>Playsmith</h1>", elem_id="title")
         with gr.Tabs():
             for add_tab in _TAB_BUILDERS:
