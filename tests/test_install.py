@@ -89,26 +89,6 @@ def urls(tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("source", ["wheel", "source archive", "git"])
-def test_demo_runs_and_a_replay_parses(urls, source, tmp_path):
-    install_package(tmp_path, urls[source], "server,panda3d").check_demo_and_parser()
-
-
-def test_lower_bounds_work(urls, tmp_path):
-    """Every direct dependency but PyTorch, which constraints.txt pins, is at its oldest declared version."""
-    project = tomllib.loads((REPOSITORY_DIRECTORY / "pyproject.toml").read_text())["project"]
-    extras = project["optional-dependencies"]
-    requirements = [*project["dependencies"], *extras["server"], *extras["panda3d"]]
-    installation = install_package(
-        tmp_path, urls["wheel"], "server,panda3d", "--resolution", "lowest-direct", *requirements
-    )
-    versions = installation.list_versions()
-    for name in ("grpcio", "protobuf"):
-        [bound] = [item.removeprefix(f"{name}>=") for item in requirements if item.startswith(f"{name}>=")]
-        assert f"{versions[name]}.".startswith(f"{bound}.")
-    installation.check_demo_and_parser()
-
-
 def test_plain_install_is_light_and_names_missing_extras(urls, tmp_path, server):
     installation = install_package(tmp_path, urls["wheel"])
     assert installation.list_versions().keys().isdisjoint({"torch", "numba", "scipy", "gradio", "panda3d"})
@@ -143,6 +123,26 @@ def test_install_without_a_compiler_lacks_only_replays(tmp_path):
     assert "72 rows" in installation.run_program(
         "playsmith", "cards", "inspect", source / "examples" / "cards.csv"
     )
+
+
+def test_lower_bounds_work(urls, tmp_path):
+    """Every direct dependency but PyTorch, which constraints.txt pins, is at its oldest declared version."""
+    project = tomllib.loads((REPOSITORY_DIRECTORY / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    requirements = [*project["dependencies"], *extras["server"], *extras["panda3d"]]
+    installation = install_package(
+        tmp_path, urls["wheel"], "server,panda3d", "--resolution", "lowest-direct", *requirements
+    )
+    versions = installation.list_versions()
+    for name in ("grpcio", "protobuf"):
+        [bound] = [item.removeprefix(f"{name}>=") for item in requirements if item.startswith(f"{name}>=")]
+        assert f"{versions[name]}.".startswith(f"{bound}.")
+    installation.check_demo_and_parser()
+
+
+@pytest.mark.parametrize("source", ["wheel", "source archive", "git"])
+def test_demo_runs_and_a_replay_parses(urls, source, tmp_path):
+    install_package(tmp_path, urls[source], "server,panda3d").check_demo_and_parser()
 
 
 def test_make_demo(tmp_path):
