@@ -12,6 +12,7 @@ from pathlib import Path
 
 import playsmith
 from benchmarks.buildings_data import unpack_replays
+from examples.eraser import draw_frame, write_pairs
 from examples.levels import create_level
 from examples.sprites import create_creature
 from playsmith.buildings import read_replay, read_samples, read_tilesets
@@ -79,6 +80,22 @@ def prepare_buildings(is_large: bool) -> Case:
                 "model", sample.state, sample.unit_id
             ),
         },
+    )
+
+
+def prepare_eraser(is_large: bool) -> Case:
+    pair_count, frame_count, size = (5000, 20, (1920, 1080)) if is_large else (50, 1, (256, 256))
+    write_pairs(Path("train"), range(pair_count))
+    write_pairs(Path("test"), range(pair_count, pair_count + pair_count // 10))
+    frames = [draw_frame(10**6 + index).resize(size) for index in range(frame_count)]
+    Path("frames").mkdir()
+    for index, frame in enumerate(frames):
+        frame.save(f"frames/{index}.png")
+    return Case(
+        f"{pair_count:,} pairs of 64x64, a tenth as many to evaluate; "
+        f"{frame_count} of {size[0]}x{size[1]} to erase",
+        [f"train train {TRAIN}", "erase model frames --output erased", "evaluate model test"],
+        {"erase_mobs, one frame": lambda client: client.eraser.erase_mobs("model", frames[0])},
     )
 
 
@@ -171,6 +188,7 @@ def prepare_cards(is_large: bool) -> Case:
 PREPARATIONS = {
     "placement": prepare_placement,
     "buildings": prepare_buildings,
+    "eraser": prepare_eraser,
     "levels": prepare_levels,
     "sprites": prepare_sprites,
     "cards": prepare_cards,

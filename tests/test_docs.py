@@ -13,6 +13,7 @@ import pytest
 import typer.main
 
 import playsmith
+from examples.eraser import draw_frame, write_pairs
 from examples.levels import create_level
 from examples.sprites import create_creature
 from playsmith.placement import Camera, Region, Scene, write_scene
@@ -77,6 +78,15 @@ def prepare_buildings(monkeypatch):
     monkeypatch.setenv("PLAYSMITH_TILESETS", str(games.write_tilesets(Path.cwd())))
 
 
+def prepare_eraser(monkeypatch):
+    write_pairs(Path("pairs"), range(20))
+    write_pairs(Path("other-pairs"), range(20, 24))
+    for directory, has_mobs in (("screenshots", True), ("landscapes", False)):
+        Path(directory).mkdir()
+        draw_frame(30, has_mobs).save(f"{directory}/0.png")
+    draw_frame(31).save("shot.png")
+
+
 def prepare_levels(monkeypatch):
     for index, name in enumerate([*(f"maps/{seed}" for seed in range(8)), "other-maps/0", "draft"]):
         gids = [[1 + ".XH".find(tile) % 4 for tile in row] for row in create_level(index).get_rows()]
@@ -109,6 +119,7 @@ def prepare_cards(monkeypatch):
 PREPARATIONS = {
     "placement": (prepare_placement, True),
     "buildings": (prepare_buildings, True),
+    "eraser": (prepare_eraser, True),
     "levels": (prepare_levels, False),
     "sprites": (prepare_sprites, True),
     "cards": (prepare_cards, False),

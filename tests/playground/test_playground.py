@@ -13,6 +13,7 @@ import PIL.Image
 import pytest
 from playwright.sync_api import expect
 
+from examples.eraser import draw_frame
 from examples.levels import create_level
 from examples.sprites import create_creature
 from playsmith.placement import Scene, write_scene
@@ -167,10 +168,10 @@ def test_buildings_tab_steps_through_a_replay(open_tab, tmp_path):
 
 def test_eraser_tab_returns_the_result_of_the_sdk(open_tab, client, tmp_path):
     tab = open_tab("eraser")
-    frame = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8).repeat(16, 0).repeat(16, 1)
-    PIL.Image.fromarray(frame).save(tmp_path / "frame.png")
+    frame = draw_frame(1000)
+    frame.save(tmp_path / "frame.png")
     upload_file(tab, "Screenshot", tmp_path / "frame.png")
-    wait_for_summary(tab, "Replaced|Found no mob")
+    wait_for_summary(tab, "Replaced")
     assert np.array_equal(
         PIL.Image.open(download_result(tab)), client.eraser.erase_mobs("playground-eraser", frame)
     )
