@@ -47,8 +47,8 @@ class Compositor:
         self._cutouts = [cutout for item in enumerate(samples) for cutout in _cut_mobs(*item)]
         if not self._cutouts:
             raise InvalidInputError(
-                f"No mob covers {_MIN_CUTOUT_PIXEL_COUNT} pixels at a resolution of {resolution}. Capture mobs "
-                "from closer, or raise --resolution."
+                f"No mob covers {_MIN_CUTOUT_PIXEL_COUNT} pixels at a resolution of {resolution}. Capture "
+                "mobs from closer, or raise --resolution."
             )
         self._pair_indices = [index for index, sample in enumerate(samples) if sample.is_pair]
         self._background_indices = [index for index, sample in enumerate(samples) if not sample.is_pair]
