@@ -58,7 +58,7 @@ def inspect_recording(directory: RecordingDirectory) -> None:
                 "excluded" if frames[0].index in recording.excluded_frames else "used",
             )
         )
-    print_table(("stretch", "frames", "seconds", "placements", "status"), rows)
+    print_table(("segment", "frames", "seconds", "placements", "status"), rows)
     print(
         f"{len(recording.objects):,} objects in all, and {len(recording.rejections):,} rejected suggestions."
     )

@@ -8,7 +8,8 @@ import PIL.Image
 import PIL.ImageOps
 
 from playsmith.placement.camera import Camera
-from playsmith.placement.objects import SceneObject, get_ground_positions
+from playsmith.placement.objects import SceneObject, get_ground_positions, select_objects
+from playsmith.placement.region import Region
 from playsmith.placement.scene import Scene
 from playsmith.placement.terrain import Terrain
 from playsmith.placement.vectors import Array
@@ -21,19 +22,28 @@ _ABOVE_SIZE, _GROUND_SIZE = (1024, 1024), (1280, 720)
 _SUPERSAMPLING = 2
 _ZENITH_COLOR, _HORIZON_COLOR = (96, 156, 222), (255, 255, 250)
 _MAX_VIEW_DISTANCE = 70
+# In samples of the height field. Across more, objects would be smaller than a pixel.
+_MAX_SHOWN_SAMPLES = 512
 
 
 def render_previews(scene: Scene, new_objects: Sequence[SceneObject]) -> dict[str, PIL.Image.Image]:
-    """Return images of `scene` without and with `new_objects`, under the keys PREVIEW_NAMES."""
-    world, terrain = World(scene), scene.terrain
+    """Return images of `scene` without and with `new_objects`, under the keys PREVIEW_NAMES.
+
+    Of a large terrain, they show the square around the ground camera.
+    """
+    terrain = scene.terrain
+    ground_camera = _choose_ground_camera(terrain, new_objects or scene.objects)
+    size = min(terrain.size, _MAX_SHOWN_SAMPLES * terrain.sample_spacing)
+    x, z = np.clip(ground_camera.position[::2], size / 2, terrain.size - size / 2)
+    square = Region.create_square(x - size / 2, z - size / 2, size)
+    world = World(Scene(terrain, select_objects(scene.objects, square)))
     world.enable_texture_filtering()
-    center = (terrain.size / 2, float(terrain.heights.max()) + 100, terrain.size / 2)
     views = {
-        "above": (Camera.create_top_down(center, terrain.size), _ABOVE_SIZE),
-        "ground": (_choose_ground_camera(terrain, new_objects or scene.objects), _GROUND_SIZE),
+        "above": (Camera.create_top_down((x, terrain.max_height + 100, z), size), _ABOVE_SIZE),
+        "ground": (ground_camera, _GROUND_SIZE),
     }
     images = {f"before-{name}": render_image(world, *view) for name, view in views.items()}
-    world.add_objects(new_objects)
+    world.add_objects(select_objects(new_objects, square))
     return images | {f"after-{name}": render_image(world, *view) for name, view in views.items()}
 
 
@@ -53,7 +63,7 @@ def _choose_ground_camera(terrain: Terrain, objects: Sequence[SceneObject]) -> C
     """Look at the most varied group of `objects`, from the side that is least obstructed."""
     distance = min(_MAX_VIEW_DISTANCE, terrain.size / 4)
     positions = get_ground_positions(objects)
-    target = _find_varied_spot(objects, positions, distance) if objects else np.full(2, terrain.size / 2)
+    target = _find_varied_position(objects, positions, distance) if objects else np.full(2, terrain.size / 2)
     yaws = np.linspace(0, math.tau, 16, endpoint=False)
     directions = np.column_stack([np.sin(yaws), np.cos(yaws)])
     # Lines of sight, from the target to each viewpoint.
@@ -74,7 +84,7 @@ def _choose_ground_camera(terrain: Terrain, objects: Sequence[SceneObject]) -> C
     )
 
 
-def _find_varied_spot(objects: Sequence[SceneObject], positions: Array, square_size: float) -> Array:
+def _find_varied_position(objects: Sequence[SceneObject], positions: Array, square_size: float) -> Array:
     labels = np.unique([item.category or item.asset for item in objects], return_inverse=True)[1]
     squares = np.unique((positions // square_size) @ (2**24, 1), return_inverse=True)[1]
     pairs, counts = np.unique(squares * (labels.max() + 1) + labels, return_counts=True)

@@ -27,7 +27,7 @@ _LOOKAHEAD_PROBES = np.array([1, 2, 4, 7])
 
 
 def start_agents(model: PathModel, agent_count: int, random: np.random.Generator) -> Array:
-    """Return GRU states that have read random stretches of the recording."""
+    """Return GRU states that have read random segments of the recording."""
     steps = model.list_steps()
     starts = random.integers(len(steps), size=agent_count)
     states = np.zeros((agent_count, model.state_weights.shape[1] - 1))
