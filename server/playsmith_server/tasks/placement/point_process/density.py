@@ -62,6 +62,7 @@ class DensityCalibration(NamedTuple):
     intensity_scales: Array
     # Likewise, for the square root of the scaled intensity.
     root_scales: Array
+    # With shape (feature set, group, feature).
     context_weights: Array
     # By feature set, context and group: the deviation of the noise that is added to log intensity.
     noise_levels: Array

@@ -14,7 +14,6 @@ from playsmith_server.tasks.placement.point_process.density import (
     compute_context_features,
     sum_by_block,
 )
-from playsmith_server.tasks.placement.point_process.features import ALL_FEATURES
 from playsmith_server.tasks.placement.point_process.tiles import (
     TileGrid,
 )
@@ -34,14 +33,15 @@ def fit_density(
     area: TrainingArea, intensity: Array, intensity_scales: Array, random: np.random.Generator
 ) -> DensityCalibration:
     """`intensity` is out-of-fold, with shape (feature set, tile, group, x, z)."""
-    weights = _fit_context_weights(area, intensity[ALL_FEATURES], random)
+    # The less a feature set explains, the more it leaves to the context.
+    weights = np.array([_fit_context_weights(area, item, random) for item in intensity])
     finished_shares = sum_by_block(area.is_finished) / BLOCK_SIZE**2
     blocks = finished_shares > 0
     counts = _select_cells(sum_by_block(area.counts), blocks)
     mappings = []
-    for terrain_intensity in intensity:
+    for terrain_intensity, set_weights in zip(intensity, weights, strict=True):
         held_out = [
-            predict_held_out(area, terrain_intensity, weights, draw_checkerboard(area, size, random))
+            predict_held_out(area, terrain_intensity, set_weights, draw_checkerboard(area, size, random))
             for size in _SQUARE_SIZES
         ]
         for predictions in ([terrain_intensity], held_out):

@@ -113,7 +113,9 @@ class TilePredictor:
         )
         if finished_cell_count:
             context_features = compute_context_features(context.read_windows([key]))
-            intensity = apply_context(intensity, context_features, self._model.density.context_weights)
+            intensity = apply_context(
+                intensity, context_features, self._model.density.context_weights[feature_set]
+            )
         context_weight = min(1.0, finished_cell_count / WINDOW_SIZE**2 / _FULL_CONTEXT_FRACTION)
         return TilePrediction(terrain, feature_set, terrain_intensity, intensity, context_weight)
 

@@ -54,7 +54,9 @@ def train_point_process(
     context.report_progress("Calibrating density", 0)
     density = fit_density(area, intensities, intensity_scales, random)
     checkerboard = draw_checkerboard(area, TILE_SIZE, random)
-    prediction = predict_held_out(area, intensities[ALL_FEATURES], density.context_weights, checkerboard)
+    prediction = predict_held_out(
+        area, intensities[ALL_FEATURES], density.context_weights[ALL_FEATURES], checkerboard
+    )
     held_out_density = density.draw_density(prediction, ALL_FEATURES, WITH_CONTEXT, random)
     context.report_progress("Calibrating spacing", 0)
     model = PointProcess(
