@@ -4,11 +4,15 @@ It needs the toolchain of `.ci/install-dotnet`. The core runs on .NET, and not o
 """
 
 import argparse
+import json
+import shutil
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.harness import run_server, use_temporary_home
+from benchmarks.serving_comparison import SAVED_MODEL_DIRECTORY
 from playsmith.placement import Region, Scene
 from playsmith.placement.island import design_island, generate_island
 from tests.unity.scenarios import run_scenario, write_engine_scene
@@ -28,18 +32,15 @@ def describe_cost(cost: dict[str, Any]) -> str:
     )
 
 
-def run_benchmark() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frame-count", type=int, default=900)
-    frame_count = parser.parse_args().frame_count
-    terrain = generate_island(SIZE)
-    finished = Region(0, 0, SIZE / 4, np.ones((4, 1), bool))
-    with use_temporary_home() as directory, run_server():
-        scene = write_engine_scene(directory / "scene", Scene(terrain, design_island(terrain, finished)))
-        arguments = {"scene": scene, "model": "island", "flight": FLIGHT, "frame_count": frame_count}
-        run_scenario("Train", area=FINISHED_AREA, recording=directory / "recording", **arguments)
-        result = run_scenario("MeasureSpeed", **arguments).result
+def install_action_model(directory: Path) -> None:
+    """Make the saved `cnn-gru` model ask for frames of the usual size, and decide on every one."""
+    path = shutil.copytree(SAVED_MODEL_DIRECTORY, directory) / "model.json"
+    manifest = json.loads(path.read_text())
+    manifest["config"]["actions"] |= {"frame_size": [128, 96], "interval": 1 / 90}
+    path.write_text(json.dumps(manifest))
 
+
+def print_result(result: dict[str, Any], frame_count: int) -> None:
     stream, agent = result["stream"], result["agent"]
     round_trips = [value for value in stream["round_trips"] if value >= 0]
     median, p99 = np.percentile(round_trips, (50, 99))
@@ -51,6 +52,24 @@ def run_benchmark() -> None:
         f"Agent: {agent['answered_count']} of {frame_count} answered, {agent['placement_count']} placements"
     )
     print(describe_cost(agent["cost"]))
+
+
+def run_benchmark() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frame-count", type=int, default=900)
+    frame_count = parser.parse_args().frame_count
+    terrain = generate_island(SIZE)
+    finished = Region(0, 0, SIZE / 4, np.ones((4, 1), bool))
+    with use_temporary_home() as directory, run_server():
+        scene = write_engine_scene(directory / "scene", Scene(terrain, design_island(terrain, finished)))
+        arguments = {"scene": scene, "flight": FLIGHT, "frame_count": frame_count}
+        run_scenario(
+            "Train", model="point-process", area=FINISHED_AREA, recording=directory / "recording", **arguments
+        )
+        install_action_model(directory / "home/models/cnn-gru/1")
+        for model in ("point-process", "cnn-gru"):
+            print(model)
+            print_result(run_scenario("MeasureSpeed", model=model, **arguments).result, frame_count)
 
 
 if __name__ == "__main__":
