@@ -31,8 +31,9 @@ class Cut(NamedTuple):
 def compute_features(sprites: Array) -> Array:
     """Return two channels: the silhouette, and lightness relative to the sprite's interior."""
     silhouettes = compute_silhouettes(sprites)
-    lightness = convert_to_oklab(sprites)[..., 0]
-    means = (lightness * silhouettes).sum(axis=(-2, -1), keepdims=True) / np.maximum(
+    lightness = np.zeros(silhouettes.shape, np.float32)
+    lightness[silhouettes] = convert_to_oklab(sprites[silhouettes])[:, 0]
+    means = lightness.sum(axis=(-2, -1), keepdims=True) / np.maximum(
         silhouettes.sum(axis=(-2, -1), keepdims=True), 1
     )
     return np.stack(
@@ -82,14 +83,25 @@ class DonorIndex:
         features = compute_features(sprites)
         self._focuses = np.array(list(map(locate_focus, features)))
         flat_features = features.reshape(len(sprites), 2, -1)
-        # Pixels that no sprite covers cost the same for every donor.
-        self._pixels = np.flatnonzero(flat_features[:, 0].any(axis=0))
+        # Pixels that no sprite of a pool covers cost the same for every donor. Sorted by the first sprite
+        # that covers them, the others are a prefix.
+        pixels = np.flatnonzero(flat_features[:, 0].any(axis=0))
+        first_indices = flat_features[:, 0, pixels].argmax(axis=0)
+        self._pixels = pixels[np.argsort(first_indices, kind="stable")]
+        self._pixel_counts = np.bincount(first_indices, minlength=len(sprites)).cumsum()
         silhouettes, lightness = flat_features[:, :, self._pixels].transpose(1, 0, 2)
-        self._silhouettes = np.ascontiguousarray(silhouettes)
-        self._terms = np.hstack([silhouettes, lightness, np.square(lightness)])
+        self._terms = np.ascontiguousarray([silhouettes, lightness, np.square(lightness)])
         is_solid = features[:, 0] > 0
         extents = (np.asarray(is_solid.any(axis=axis)) for axis in (2, 1))
         self._margins = np.stack([extent[:, ::step].argmax(axis=1) for extent in extents for step in (1, -1)])
+
+    def _sample_shifted(self, maps: Array, shifts: Array, pixel_count: int) -> Array:
+        """Return the [map, shift, pixel] values that a donor's pixels cover after each shift."""
+        margin = shifts.max()
+        padded = np.pad(maps, ((0, 0), (margin, margin), (margin, margin)))
+        strides = np.array([padded.shape[2], 1])
+        pixels = np.stack(np.divmod(self._pixels[:pixel_count], maps.shape[2]), axis=1) + margin
+        return padded.reshape(len(maps), -1).take((shifts @ strides)[:, None] + pixels @ strides, axis=1)
 
     def find_donors(
         self, features: Array, cut: Cut, pool: slice, excluded: list[int]
@@ -109,17 +121,15 @@ class DonorIndex:
                 is_replaced * silhouette,
                 is_replaced,
             ],
-            axis=-1,
             dtype=np.float32,
         )
         radius = min(_SHIFT_RADIUS, (min(silhouette.shape) - 1) // max(round(cut.unit), 1))
         shifts = (np.argwhere(np.ones((2 * radius + 1,) * 2)) - radius) * max(round(cut.unit), 1)
-        queries = np.stack([shift_image(maps, -dy, -dx).reshape(-1, 5)[self._pixels].T for dy, dx in shifts])
-        costs = queries[:, :3].reshape(len(shifts), -1) @ self._terms[pool].T
-        intersections, areas = (
-            queries[:, 3] @ self._silhouettes[pool].T,
-            queries[:, 4] @ self._silhouettes[pool].T,
-        )
+        pixel_count = self._pixel_counts[pool][-1]
+        queries = self._sample_shifted(maps, shifts, pixel_count)
+        terms = self._terms[:, pool, :pixel_count].swapaxes(1, 2)
+        costs = (queries[:3] @ terms).sum(axis=0)
+        intersections, areas = (np.vstack(list(queries[3:])) @ terms[0]).reshape(2, len(shifts), -1)
         own_area = (is_replaced * silhouette).sum()
         ious = intersections / np.maximum(areas + own_area - intersections, 1)
         focuses = np.clip(self._focuses[pool] + shifts[:, None], 0, np.subtract(silhouette.shape, 1))
