@@ -86,6 +86,29 @@ def test_unpainted_terrain_is_populated_by_its_shape(client, island, island_mode
     assert not find_broken_rules(terrain, objects) - {"trees keep their distance"}
 
 
+def test_shades_of_one_hue_count_as_paint(client):
+    random = np.random.default_rng(0)
+    is_dark = random.random((16, 16)).repeat(4, axis=0).repeat(4, axis=1) < 0.3
+    colors = np.where(is_dark[..., None], (150, 120, 75), (220, 176, 110)).astype(np.uint8)
+    terrain = Terrain(256, np.full((65, 65), 5, np.float32), colors)
+    dark_ground, points = Region(0, 0, 4, is_dark), random.uniform(0, 256, (2000, 2))
+    objects = [SceneObject("cactus", (x, 5, z)) for x, z in points[dark_ground.contains(*points.T)]]
+    model = train_on_scene(
+        client, "desert", Scene(terrain, objects), Region.create_square(0, 0, 256), max_minutes=0.001
+    ).model
+    generated = populate_scene(client, model, Scene(terrain, []))
+    assert dark_ground.contains(*get_ground_positions(generated).T).mean() > 0.9
+
+
+def test_new_objects_keep_the_designers_distance_to_existing_ones(
+    client, island, island_model, generated_east
+):
+    trees = [item for item in generated_east if item.asset in ("oak", "pine")][::2]
+    objects = populate_scene(client, island_model, Scene(island.terrain, trees), EAST, seed=2)
+    distances = KDTree(get_ground_positions(trees)).query(get_positions(objects, "oak", "pine"))[0]
+    assert np.mean(distances < 1.5) < 0.03
+
+
 def test_first_person_recording_without_a_finished_region(client, island, designed_east, tmp_path):
     record_walkthrough(island, tmp_path, WEST, terrain_only=True)
     model = client.placement.train_model("walkthrough", build_dataset([tmp_path])).model

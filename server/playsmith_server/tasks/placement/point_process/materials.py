@@ -6,6 +6,7 @@ import numpy as np
 
 from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.point_process.clustering import cluster_rows, compute_centers
+from playsmith_server.tasks.placement.point_process.paint import find_dominant_hue
 
 MATERIAL_COUNT = 16
 
@@ -28,6 +29,8 @@ class MaterialTable(NamedTuple):
     # With shapes (material, 3) and (material, 1).
     weights: Array
     biases: Array
+    # Of the training terrain, or NaN.
+    dominant_hue: Array
 
     def compute_shares(self, opponents: Array) -> Array:
         """Map (tile, 3, x, z) to each material's share of each cell, with shape (tile, material, x, z)."""
@@ -40,6 +43,7 @@ class MaterialTable(NamedTuple):
 def fit_materials(colors: Array, random: np.random.Generator) -> MaterialTable:
     """`colors` has one RGB row per cell."""
     colors = random.choice(colors, min(len(colors), _MAX_SAMPLED_CELLS), replace=False)
+    dominant_hue = find_dominant_hue(colors)
     colors, counts = np.unique(colors.round(), axis=0, return_counts=True)
     # The square root keeps one dominant texture from claiming most of the clusters.
     rows, weights = convert_to_opponents(colors), np.sqrt(counts)
@@ -47,4 +51,6 @@ def fit_materials(colors: Array, random: np.random.Generator) -> MaterialTable:
     centers = compute_centers(rows, weights, labels, MATERIAL_COUNT)
     variance = max(np.average(((rows - centers[labels]) ** 2).sum(axis=1), weights=counts), _MIN_BANDWIDTH**2)
     biases = -0.5 * (centers**2).sum(axis=1, keepdims=True)
-    return MaterialTable(*((array / variance).astype(np.float32) for array in (centers, biases)))
+    return MaterialTable(
+        *((array / variance).astype(np.float32) for array in (centers, biases)), dominant_hue
+    )

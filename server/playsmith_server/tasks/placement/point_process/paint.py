@@ -17,9 +17,13 @@ _MIN_TILE_COUNT, _MAX_TILE_COUNT = 3, 256
 
 
 class PaintDetector:
-    """One meadow is a choice, so terrain is unpainted only if nearly all tiles seen have the same hue."""
+    """One meadow is a choice, so terrain is unpainted only if nearly all tiles seen have the same hue.
 
-    def __init__(self, water_height: float | None) -> None:
+    If the training terrain had that hue throughout, as a desert may, its shades are the paint.
+    """
+
+    def __init__(self, water_height: float | None, training_hue: Array) -> None:
+        self._training_hue = training_hue
         self._dry_height = -np.inf if water_height is None else water_height + 0.1
         # NaN for a tile with several hues.
         self._tile_hues: OrderedDict[TileKey, Array] = OrderedDict()
@@ -29,17 +33,23 @@ class PaintDetector:
         # Texture filtering blends the surroundings into the outer cells.
         is_dry &= binary_erosion(is_open)
         if is_dry.sum() >= _MIN_DRY_CELLS:
-            hues = np.diff(np.log(tile[raster.COLOR][:, is_dry] + 1), axis=0).T
-            self._tile_hues[key] = _find_dominant_hue(hues)
+            self._tile_hues[key] = find_dominant_hue(tile[raster.COLOR][:, is_dry].T)
             if len(self._tile_hues) > _MAX_TILE_COUNT:
                 self._tile_hues.popitem(last=False)
 
     def is_unpainted(self) -> bool:
-        hues = np.array(list(self._tile_hues.values()))
-        return len(hues) >= _MIN_TILE_COUNT and not np.isnan(_find_dominant_hue(hues)[0])
+        if len(self._tile_hues) < _MIN_TILE_COUNT:
+            return False
+        hue = _find_consensus(np.array(list(self._tile_hues.values())))
+        return not np.isnan(hue[0]) and not np.abs(hue - self._training_hue).max() < _HUE_TOLERANCE
 
 
-def _find_dominant_hue(hues: Array) -> Array:
+def find_dominant_hue(colors: Array) -> Array:
+    """Return the hue that nearly all RGB rows have, or NaN."""
+    return _find_consensus(np.diff(np.log(colors + 1)))
+
+
+def _find_consensus(hues: Array) -> Array:
     median = np.sort(hues, axis=0)[len(hues) // 2]
     is_dominant = (np.abs(hues - median).max(axis=1) < _HUE_TOLERANCE).mean() >= _MIN_UNIFORM_SHARE
     return median if is_dominant else np.full(2, np.nan)

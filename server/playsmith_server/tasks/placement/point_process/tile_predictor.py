@@ -62,7 +62,7 @@ class TilePredictor:
         self._raster = raster
         self._scene = scene
         self._water_height = water_height
-        self._paint_detector = PaintDetector(water_height)
+        self._paint_detector = PaintDetector(water_height, model.materials.dominant_hue)
         self._inspected_cell_counts: dict[TileKey, int] = {}
         # A finished tile is the context of up to eight others. The key includes how much of it was seen.
         self._descriptions: dict[tuple[TileKey, int], TileDescription] = {}
