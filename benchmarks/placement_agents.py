@@ -79,8 +79,14 @@ def compare_agent_counts(client: playsmith.Client, model: str, scene: Scene, siz
 
 def compare_frame_rates(client: playsmith.Client, model: str, scene: Scene, size: float) -> None:
     region = create_central_square(scene, size)
+    # More objects make the counts comparable. An action model cannot exceed one object a frame.
+    density = 10 if model == "point-process" else 1
     slow_count, fast_count = (
-        len(populate_scene(client, model, scene, region, path="first-person", frame_rate=rate))
+        len(
+            populate_scene(
+                client, model, scene, region, density=density, path="first-person", frame_rate=rate
+            )
+        )
         for rate in (2, 90)
     )
     print(f"{model}: {slow_count} objects at 2 frames a second, {fast_count} at 90", flush=True)

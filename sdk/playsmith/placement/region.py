@@ -115,8 +115,12 @@ class RegionUnion:
     def contains(self, x: Array, z: Array) -> Array:
         result = np.zeros(np.broadcast_shapes(x.shape, z.shape), bool)
         if self._regions and result.size:
-            low, high = self._bounds[:, :2], self._bounds[:, 2:]
-            is_near = ((low <= (x.max(), z.max())) & (high > (x.min(), z.min()))).all(axis=1)
-            for index in np.flatnonzero(is_near):
+            for index in self._find_near_regions(x, z):
                 result |= self._regions[index].contains(x, z)
         return result
+
+    def _find_near_regions(self, x: Array, z: Array) -> Iterable[int]:
+        if len(self._regions) == 1:  # The usual case, in which testing the bounds would double the cost.
+            return [0]
+        low, high = self._bounds[:, :2], self._bounds[:, 2:]
+        return np.flatnonzero(((low <= (x.max(), z.max())) & (high > (x.min(), z.min()))).all(axis=1))

@@ -53,7 +53,9 @@ def read_training_scene(
     finished = RegionUnion(recording.finished_regions or [infer_finished_region(positions, cell_size)])
     finished_cells = {}
     for key in sorted(inspected.observed_cell_counts):
-        if (cells := compute_coverage(key, finished.contains, cell_size) == 1).any():
+        cells = compute_coverage(key, finished.contains, cell_size) == 1
+        # In a declared region, hidden cells count too: leaving out the emptier ground would inflate density.
+        if cells.any() and not recording.finished_regions:
             cells &= find_visible_cells(inspected.read_windows([key]))[0]
         if cells.any():
             finished_cells[key] = cells
