@@ -21,7 +21,7 @@ TOLERATED_ERROR = 8
 _MAX_PSNR = 60
 _TELEA_DILATION, _TELEA_RADIUS = 2, 3
 # Scenery has moved if more than this share of a frame differs beyond this margin around its mobs.
-_MAX_STATIC_SHARE, _MOB_MARGIN = 0.003, 8
+_MAX_STATIC_SHARE, _MOB_MARGIN = 0.001, 8
 _DESCRIPTIONS = {
     "mask_psnr": "dB on the mobs' pixels, averaged over pairs. Higher is better, but blur also raises it.",
     "mask_psnr_error": "The standard error of mask_psnr, if pairs were independent.",
@@ -37,9 +37,9 @@ _DESCRIPTIONS = {
 def find_true_mask(sample: Sample) -> Mask:
     """Return all pixels that differ or, where scenery moved, the areas that differ clearly."""
     differences = compute_differences(sample.with_mobs, sample.without_mobs)
-    if ((differences > 0) & ~dilate_mask(sample.mask, _MOB_MARGIN)).mean() <= _MAX_STATIC_SHARE:
-        return differences > 0
     clear_mask = open_mask(differences > NOISE_LEVEL, 1)
+    if ((differences > 0) & ~dilate_mask(sample.mask | clear_mask, _MOB_MARGIN)).mean() <= _MAX_STATIC_SHARE:
+        return differences > 0
     return clear_mask if clear_mask.any() else sample.mask
 
 
