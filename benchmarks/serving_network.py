@@ -30,8 +30,8 @@ from tests.placement.scenes import EAST, ISLAND_SIZE, WEST, create_island_scene,
 
 CLIENT_HOST, SERVER_HOST = "10.200.0.1", "10.200.0.2"
 FRAME_RATE = 30
-# The scripted designer keeps objects further apart than this, in metres.
-DUPLICATE_DISTANCE = 0.5
+# In metres. Ground that was populated twice would have many pairs of objects this close.
+CLOSE_PAIR_DISTANCE = 0.5
 
 
 @contextlib.contextmanager
@@ -87,7 +87,7 @@ def break_connections() -> None:
 @dataclasses.dataclass(frozen=True)
 class Flight:
     placement_count: int
-    duplicate_count: int
+    close_pair_count: int
     reconnect_count: int
     # Of the answered frames, in milliseconds.
     latencies: list[float]
@@ -117,8 +117,8 @@ def fly_agent(path: Path, scene: Scene, frames: list[Frame], seed: int, breaks_c
             future = stream.submit_frame(frame)
             future.add_done_callback(lambda future, now=now: record_result(future, now))
         future.result()
-    duplicate_count = len(KDTree(positions).query_pairs(DUPLICATE_DISTANCE))
-    return Flight(len(positions), duplicate_count, stream.reconnect_count, latencies)
+    close_pair_count = len(KDTree(positions).query_pairs(CLOSE_PAIR_DISTANCE))
+    return Flight(len(positions), close_pair_count, stream.reconnect_count, latencies)
 
 
 def print_flights(name: str, flights: list[Flight]) -> None:
@@ -128,7 +128,7 @@ def print_flights(name: str, flights: list[Flight]) -> None:
     cells = (
         name,
         f"{sum(counts)} ({', '.join(map(str, counts))})",
-        sum(flight.duplicate_count for flight in flights),
+        sum(flight.close_pair_count for flight in flights),
         len(first_half) + len(second_half),
         sum(flight.reconnect_count for flight in flights),
         f"{np.median(first_half):.0f} / {np.median(second_half):.0f}",
@@ -166,7 +166,7 @@ def run_benchmark() -> None:
             train_on_scene(client, "island", scene, WEST)
             frames = render_flight(client, scene, arguments.seconds)
         print(f"{len(frames)} frames at {FRAME_RATE} a second")
-        print("| link | placements | duplicates | answered | reconnects | p50 ms by half | p99 ms |")
+        print("| link | placements | close pairs | answered | reconnects | p50 ms by half | p99 ms |")
         print("|---|---|---|---|---|---|---|")
         for breaks_connection in (False, True):
             for name, path in (("loopback", local_path), ("lossy", remote_path)):

@@ -190,7 +190,8 @@ def test_served_ranking_equals_that_of_training(client, model, tmp_path):
     client.models.pull_model(model, tmp_path / "model")
     expected = predict_actions(tmp_path / "model")[:, 1:]
     expected /= expected.sum(axis=1, keepdims=True)
-    assert np.allclose(rank_shown_assets(client, model, (64, 48)), expected, atol=1e-4)
+    tolerance = 1e-4 if client.get_server_info().device == "cpu" else 2e-2  # A GPU serves in float16.
+    assert np.allclose(rank_shown_assets(client, model, (64, 48)), expected, atol=tolerance)
 
 
 @pytest.mark.parametrize("name", ["cnn-gru-1", "vgg16-rnn-1"])
