@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from panda3d import core
 
 from playsmith.placement import Camera, Scene, SceneObject, read_recording
 from playsmith.placement.aim import compute_aim_point
@@ -96,6 +97,13 @@ def test_only_view_frames_show_objects_until_they_are_removed():
     assert np.array_equal(world.capture_frame(camera, terrain_spec).image, terrain_image)
     world.remove_objects(objects)
     assert np.array_equal(world.capture_frame(camera, VIEW_SPEC).image, empty_image)
+
+
+def test_capturing_frames_does_not_accumulate_states(plain_world):
+    state_count = core.TransformState.get_num_states()
+    for x in range(100):
+        plain_world.capture_frame(Camera.create_top_down((x, 50, 64), 16), FrameSpec(width=8, height=8))
+    assert core.TransformState.get_num_states() < state_count + 50
 
 
 def test_walkthrough_places_the_regions_objects_from_nearby(island, tmp_path):

@@ -56,6 +56,9 @@ class OffscreenBuffer:
         self._display_region.set_camera(camera_node)
         self._engine.render_frame()
         self._display_region.set_camera(core.NodePath())
+        # Without ShowBase's loop, cached states would keep every camera pose and texture alive.
+        core.TransformState.garbage_collect()
+        core.RenderState.garbage_collect()
         pixels = np.frombuffer(self._texture.get_ram_image(), np.uint8)
         pixels = pixels.reshape(self._texture.get_y_size(), self._texture.get_x_size(), 4)
         return pixels[: self._shape[0], : self._shape[1]][::-1].take([2, 1, 0, 3], axis=2)
