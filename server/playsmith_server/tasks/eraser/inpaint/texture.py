@@ -19,7 +19,7 @@ _MAX_SOURCE_COUNT = 2048
 # Only frequencies above this blur are copied, and only up to this amplitude, so that edges leave no ghosts.
 _DETAIL_SIGMA = 1.5
 _MAX_DETAIL = 16
-_DETAIL_GAIN = 0.9
+_DETAIL_GAIN = 0.75
 
 
 def add_texture(image: Pixels, mask: Mask, working_image: Pixels, hole: Mask) -> Pixels:
