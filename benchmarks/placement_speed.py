@@ -49,6 +49,12 @@ def measure_stream(client: playsmith.Client, scene: Scene, frames: list[Frame], 
     return f"{rate:.1f} frames/s, p50 {median:.2f} ms, p99 {p99:.2f} ms, {placement_count} placements"
 
 
+def count_placements(client: playsmith.Client, scene: Scene, frames: list[Frame]) -> int:
+    with client.placement.open_stream("map", water_level=scene.terrain.water_level) as stream:
+        count = sum(len(stream.predict_placements(frame)) for frame in frames)
+        return count + len(list(stream.flush_placements()))
+
+
 def run_benchmark() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--map", default="gallic_highlands_2p")
@@ -69,6 +75,8 @@ def run_benchmark() -> None:
                 frame_spec = stream.frame_spec
             for view in ("top-down", "first-person"):
                 frames = capture_flight(scene, view == "top-down", frame_spec)
+                counts = [count_placements(client, scene, frames[::step]) for step in (FRAME_RATE // 2, 1)]
+                print(f"{view}: {counts[0]} placements at 2 frames a second, {counts[1]} at {FRAME_RATE}")
                 for mode in ("lockstep", "realtime"):
                     print(
                         f"{view}, {mode}:",

@@ -78,7 +78,8 @@ class Region:
         columns = np.floor((x - self.origin_x) / self.cell_size).astype(np.intp)
         row_count, column_count = self.cells.shape
         is_on_grid = (rows >= 0) & (rows < row_count) & (columns >= 0) & (columns < column_count)
-        return is_on_grid & self.cells.take(rows * column_count + columns, mode="clip")
+        # `take` would copy the whole grid of a full region, which is a broadcast view.
+        return is_on_grid & self.cells[rows * is_on_grid, columns * is_on_grid]
 
     def compute_cell_centers(self) -> tuple[Array, Array]:
         """Return x and z arrays that broadcast to the shape of `cells`."""
