@@ -11,10 +11,11 @@ from scipy.stats import ks_2samp
 import playsmith
 from benchmarks.harness import run_command, run_server, use_temporary_home
 from benchmarks.placement_actions import MAP_DIRECTORY
+from playsmith.arrays import Array
 from playsmith.placement import Region, Scene, read_scene
 from playsmith.placement.client import CameraPose
 from playsmith.placement.objects import get_ground_positions
-from playsmith.placement.vectors import Array, wrap_angle
+from playsmith.placement.vectors import wrap_angle
 from playsmith_panda3d import populate_scene, record_walkthrough
 
 MODELS = ("point-process", "cnn-gru")

@@ -6,9 +6,9 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
+from playsmith.arrays import Array
 from playsmith.placement import Region, Scene, SceneObject
 from playsmith.placement.objects import get_ground_positions
-from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement import metrics
 from playsmith_server.tasks.placement.evaluation import list_squares
 from playsmith_server.tasks.placement.metrics import Layout

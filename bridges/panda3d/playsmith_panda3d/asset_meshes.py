@@ -9,7 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from playsmith.placement.vectors import Array, Vector
+from playsmith.arrays import Array
+from playsmith.placement.vectors import Vector
 
 Color: TypeAlias = tuple[int, int, int]
 

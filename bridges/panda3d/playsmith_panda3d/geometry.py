@@ -7,7 +7,7 @@ converts between them.
 import numpy as np
 from panda3d.core import Geom, GeomNode, GeomTriangles, GeomVertexData, GeomVertexFormat
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 
 PANDA_AXES = [0, 2, 1]
 # Towards the sun.

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 from panda3d.core import NodePath, TransparencyAttrib
 
+from playsmith.arrays import Array
 from playsmith.placement.objects import SceneObject
 from playsmith.placement.terrain import Terrain
-from playsmith.placement.vectors import Array
 from playsmith_panda3d.asset_meshes import get_asset_mesh
 from playsmith_panda3d.geometry import SUN_DIRECTION, compute_shading, create_geom_node
 from playsmith_panda3d.terrain_mesh import get_surface_heights

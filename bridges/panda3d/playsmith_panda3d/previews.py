@@ -7,12 +7,12 @@ import numpy as np
 import PIL.Image
 import PIL.ImageOps
 
+from playsmith.arrays import Array
 from playsmith.placement.camera import Camera
 from playsmith.placement.objects import SceneObject, get_ground_positions, select_objects
 from playsmith.placement.region import Region
 from playsmith.placement.scene import Scene
 from playsmith.placement.terrain import Terrain
-from playsmith.placement.vectors import Array
 from playsmith_panda3d.terrain_mesh import get_surface_heights
 from playsmith_panda3d.world import World
 

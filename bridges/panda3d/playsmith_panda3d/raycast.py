@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.placement.camera import Camera
 from playsmith.placement.terrain import Terrain
-from playsmith.placement.vectors import Array
 
 # Steps grow with distance by this factor, as the ground that a pixel covers does.
 _STEP_GROWTH = 1.1

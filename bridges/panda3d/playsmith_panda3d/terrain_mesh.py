@@ -7,8 +7,8 @@ import numpy as np
 import PIL.Image
 from panda3d.core import NodePath, SamplerState, Texture
 
+from playsmith.arrays import Array
 from playsmith.placement.terrain import Terrain
-from playsmith.placement.vectors import Array
 from playsmith_panda3d.geometry import compute_shading, create_geom_node
 
 _SHALLOW_WATER, _DEEP_WATER = (96, 184, 198), (44, 112, 164)

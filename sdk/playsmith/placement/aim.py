@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.placement.camera import Camera
-from playsmith.placement.vectors import MAX_COORDINATE, Array, Vector
+from playsmith.placement.vectors import MAX_COORDINATE, Vector
 
 
 def compute_aim_point(camera: Camera, depth: Array) -> Vector | None:

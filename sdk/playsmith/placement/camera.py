@@ -6,15 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
-from playsmith.placement.vectors import (
-    MAX_COORDINATE,
-    Array,
-    Vector,
-    check_vector,
-    decode_vector,
-    encode_vector,
-)
+from playsmith.placement.vectors import MAX_COORDINATE, Vector, check_vector, decode_vector, encode_vector
 from playsmith.v1 import placement_pb2
 
 DEFAULT_FIELD_OF_VIEW = math.radians(60)

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.images import ImageLike, decode_image, encode_image
 from playsmith.placement.camera import Camera
-from playsmith.placement.vectors import Array
 from playsmith.v1 import placement_pb2
 from playsmith.v1.common_pb2 import Image
 from playsmith.v1.placement_pb2 import FRAME_KIND_TERRAIN, DepthMap, FrameKind

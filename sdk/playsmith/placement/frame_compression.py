@@ -5,9 +5,9 @@ import io
 import numpy as np
 import PIL.Image
 
+from playsmith.arrays import Array
 from playsmith.images import convert_to_pixels
 from playsmith.placement.frame import Frame, encode_depth
-from playsmith.placement.vectors import Array
 from playsmith.v1 import placement_pb2
 from playsmith.v1.common_pb2 import Image
 

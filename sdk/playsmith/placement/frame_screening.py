@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
+from playsmith.arrays import Array
 from playsmith.errors import NotFoundError, PlaysmithError
 from playsmith.images import Pixels, convert_to_pixels, encode_png, read_image
 from playsmith.placement.camera import Camera
 from playsmith.placement.frame import decode_depth
 from playsmith.placement.recording import RecordedFrame, read_image_message
-from playsmith.placement.vectors import Array
 from playsmith.v1 import placement_pb2
 from playsmith.v1.common_pb2 import Image
 from playsmith.v1.placement_pb2 import FRAME_KIND_VIEW

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import PIL.Image
 
+from playsmith.arrays import Array
 from playsmith.placement.objects import SceneObject
 from playsmith.placement.region import Region
 from playsmith.placement.terrain import Terrain, interpolate_grid
-from playsmith.placement.vectors import Array
 
 WATER_LEVEL = 10.0
 

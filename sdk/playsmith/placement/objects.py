@@ -8,9 +8,10 @@ from typing import Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith.placement.region import Region, RegionUnion
-from playsmith.placement.vectors import Array, Vector, check_vector, decode_vector, encode_vector
+from playsmith.placement.vectors import Vector, check_vector, decode_vector, encode_vector
 from playsmith.v1 import placement_pb2
 
 MAX_OBJECT_COUNT = 5_000_000

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
-from playsmith.placement.vectors import MAX_COORDINATE, Array
+from playsmith.placement.vectors import MAX_COORDINATE
 from playsmith.v1 import placement_pb2
 
 MAX_REGION_CELLS = 8193 * 8193

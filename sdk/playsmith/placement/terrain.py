@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.images import Pixels
 from playsmith.placement.region import Region
-from playsmith.placement.vectors import Array
 
 
 @dataclass(frozen=True, eq=False)

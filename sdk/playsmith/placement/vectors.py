@@ -4,13 +4,10 @@ import math
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from numpy.typing import NDArray
-
 from playsmith.errors import InvalidInputError
 from playsmith.v1.placement_pb2 import Vector3
 
 Vector: TypeAlias = tuple[float, float, float]
-Array: TypeAlias = NDArray[Any]
 
 # Beyond this, a float32 coordinate has a resolution of more than 6 cm.
 MAX_COORDINATE = 1e6

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.placement.camera import DEFAULT_FIELD_OF_VIEW, Camera
 from playsmith.placement.region import Region
-from playsmith.placement.vectors import Array
 from playsmith.v1.placement_pb2 import (
     FRAME_KIND_VIEW,
     CameraPath,

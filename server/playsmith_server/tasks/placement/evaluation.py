@@ -3,11 +3,11 @@
 import numpy as np
 from google.protobuf.message import Message
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith.placement.dataset import ACTION_ARCHITECTURES
 from playsmith.placement.objects import SceneObject, get_ground_positions
 from playsmith.placement.region import Region
-from playsmith.placement.vectors import Array
 from playsmith.v1.placement_pb2 import EvaluationScene
 from playsmith_server.tasks.placement import metrics
 from playsmith_server.tasks.placement.dataset import read_recordings

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.spatial import KDTree
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith.v1.common_pb2 import Metric
 
 # A category with fewer real objects is too noisy to score on its own.

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith.placement.region import Region, RegionUnion
-from playsmith.placement.vectors import MAX_COORDINATE, Array
+from playsmith.placement.vectors import MAX_COORDINATE
 from playsmith.v1.placement_pb2 import (
     FRAME_KIND_TERRAIN,
     AnalyzeSceneRequest,

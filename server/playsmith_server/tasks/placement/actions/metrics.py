@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith.v1.common_pb2 import Metric
 from playsmith_server.training.plots import encode_figure
 

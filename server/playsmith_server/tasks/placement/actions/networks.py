@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.actions.config import ASSET_HISTORY_LENGTH, NO_ACTION, Architecture
 
 # A model's arrays with this prefix are an ActionNetwork's.

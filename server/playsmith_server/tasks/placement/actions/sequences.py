@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import torch
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith.images import decode_image
-from playsmith.placement.vectors import Array
 from playsmith.v1.placement_pb2 import FRAME_KIND_VIEW
 from playsmith_server.tasks.placement.actions.config import (
     ASSET_HISTORY_LENGTH,

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, PlaysmithError
 from playsmith.images import Pixels
 from playsmith.placement.aim import compute_aim_point
 from playsmith.placement.camera import Camera
 from playsmith.placement.frame import decode_depth
-from playsmith.placement.vectors import Array, check_vector, decode_vector
+from playsmith.placement.vectors import check_vector, decode_vector
 from playsmith.v1.common_pb2 import Image
 from playsmith.v1.placement_pb2 import (
     FRAME_KIND_VIEW,

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.placement.objects import get_ground_positions
-from playsmith.placement.vectors import Array
 from playsmith_server.storage.model_format import TrainedModel
 from playsmith_server.tasks.placement.actions import metrics, vgg16
 from playsmith_server.tasks.placement.actions.config import (

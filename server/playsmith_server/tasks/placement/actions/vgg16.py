@@ -8,10 +8,10 @@ import safetensors.numpy
 import torch
 from torch import nn
 
+from playsmith.arrays import Array
 from playsmith.errors import NotFoundError
 from playsmith.files import get_home_directory, write_file
 from playsmith.images import Pixels
-from playsmith.placement.vectors import Array
 from playsmith_server.training.context import JobContext
 
 REPOSITORY = "timm/vgg16.tv_in1k"

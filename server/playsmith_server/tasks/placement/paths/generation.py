@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.placement.region import Region, RegionUnion
-from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.paths.model import PathModel
 from playsmith_server.tasks.placement.paths.tracks import (
     GAZE,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import check_limit
 from playsmith.placement.region import Region, RegionUnion
-from playsmith.placement.vectors import Array
 from playsmith.v1.placement_pb2 import FRAME_KIND_VIEW, FrameSpec
 from playsmith_server.tasks.placement.paths.model import PathModel
 from playsmith_server.tasks.placement.paths.tracks import SPEED, STEP_HEIGHT

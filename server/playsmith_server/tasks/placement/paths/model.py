@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import check_format_version
-from playsmith.placement.vectors import Array
 from playsmith_server.storage.model_format import StoredModel, TrainedModel
 from playsmith_server.tasks.placement.paths.tracks import STEP_SIZE, compute_steps, resample_track
 

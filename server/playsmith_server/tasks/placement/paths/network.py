@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.paths.model import MIN_LOG_DEVIATION
 from playsmith_server.tasks.placement.paths.tracks import STEP_SIZE
 from playsmith_server.training.context import TrainingContext

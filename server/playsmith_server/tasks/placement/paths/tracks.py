@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.placement.camera import Camera
-from playsmith.placement.vectors import Array, wrap_angle
+from playsmith.placement.vectors import wrap_angle
 from playsmith.v1.placement_pb2 import CameraPath
 
 # A track has a row per pose, with these columns. The height is above the ground.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.placement.objects import get_ground_positions
-from playsmith.placement.vectors import Array
 from playsmith_server.storage.model_format import TrainedModel
 from playsmith_server.tasks.placement.dataset import UploadedRecording
 from playsmith_server.tasks.placement.paths.generation import start_agents

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.metrics import Layout
 
 # An object may copy the asset of a neighbour within this distance.

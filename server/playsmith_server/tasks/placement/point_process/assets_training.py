@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.metrics import find_nearest_neighbors
 from playsmith_server.tasks.placement.point_process.assets import COPY_RADIUS, AssetTable, find_similar_rows
 from playsmith_server.tasks.placement.point_process.training_area import TrainingArea

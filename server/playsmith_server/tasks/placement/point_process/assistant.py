@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
-from playsmith.placement.vectors import Array, check_vector, decode_vector
+from playsmith.placement.vectors import check_vector, decode_vector
 from playsmith.v1.placement_pb2 import FrameResult, SuggestionQuery
 from playsmith_server.tasks.placement.point_process.assets import COPY_RADIUS
 from playsmith_server.tasks.placement.point_process.features import FEATURE_MASKS

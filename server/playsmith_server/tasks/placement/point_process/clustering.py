@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 
 _RESTART_COUNT = 8
 _ITERATION_COUNT = 20

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.optimize
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.point_process.density import (
     BLOCK_SIZE,
     CONTEXT_FEATURE_COUNT,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.point_process import raster
 from playsmith_server.tasks.placement.point_process.materials import (
     MATERIAL_COUNT,

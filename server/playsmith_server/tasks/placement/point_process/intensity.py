@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.point_process.features import FEATURE_COUNT, FEATURE_MASKS
 from playsmith_server.tasks.placement.point_process.tiles import TILE_SIZE
 

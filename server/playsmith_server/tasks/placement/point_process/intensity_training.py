@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
-from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.point_process import features
 from playsmith_server.tasks.placement.point_process.intensity import (
     CELL_FOLDS,

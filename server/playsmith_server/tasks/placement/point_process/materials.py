@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.point_process.clustering import cluster_rows, compute_centers
 from playsmith_server.tasks.placement.point_process.paint import find_dominant_hue
 
@@ -50,7 +50,6 @@ def fit_materials(colors: Array, random: np.random.Generator) -> MaterialTable:
     labels = cluster_rows(rows, weights, MATERIAL_COUNT, random)
     centers = compute_centers(rows, weights, labels, MATERIAL_COUNT)
     variance = max(np.average(((rows - centers[labels]) ** 2).sum(axis=1), weights=counts), _MIN_BANDWIDTH**2)
+    centers = centers.astype(np.float32)
     biases = -0.5 * (centers**2).sum(axis=1, keepdims=True)
-    return MaterialTable(
-        *((array / variance).astype(np.float32) for array in (centers, biases)), dominant_hue
-    )
+    return MaterialTable(centers / float(variance), biases / float(variance), dominant_hue)

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.storage.model_format import StoredModel
 from playsmith_server.tasks.placement.point_process.assets import AssetTable
 from playsmith_server.tasks.placement.point_process.density import DensityCalibration

@@ -5,7 +5,7 @@ from collections import OrderedDict
 import numpy as np
 from scipy.ndimage import binary_erosion
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.point_process import raster
 from playsmith_server.tasks.placement.point_process.tiles import TileKey
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import PIL.Image
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
 from playsmith.images import convert_to_pixels
 from playsmith.placement.camera import Camera
 from playsmith.placement.frame import Frame
-from playsmith.placement.vectors import Array
 
 # Further away, a perspective pixel spans too many cells to describe any of them.
 _MAX_RANGE_CELLS = 32

@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import check_limit
-from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.point_process.projection import GroundSamples
 from playsmith_server.tasks.placement.point_process.tiles import (
     TILE_SIZE,

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.spatial import KDTree
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.metrics import Layout
 from playsmith_server.tasks.placement.point_process.density import BLOCK_SIZE
 from playsmith_server.tasks.placement.point_process.spacing import (

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.metrics import Layout, find_nearest_neighbors
 from playsmith_server.tasks.placement.point_process.sampler import Surroundings, sample_layout
 from playsmith_server.tasks.placement.point_process.spacing import (

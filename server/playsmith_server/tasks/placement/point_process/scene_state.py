@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import check_limit
 from playsmith.placement.objects import MAX_OBJECT_COUNT, SceneObject, get_ground_positions
 from playsmith.placement.region import Region, RegionUnion
-from playsmith.placement.vectors import MAX_COORDINATE, Array
+from playsmith.placement.vectors import MAX_COORDINATE
 from playsmith.v1.placement_pb2 import Acknowledgement, SceneChunk
 from playsmith_server.tasks.placement.metrics import Layout
 from playsmith_server.tasks.placement.point_process.sampler import Surroundings

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, PlaysmithError
 from playsmith.placement.frame import Frame
-from playsmith.placement.vectors import Array
 from playsmith.v1 import placement_pb2
 from playsmith.v1.placement_pb2 import Acknowledgement, Asset, FrameResult, OpenRequest, SceneChunk
 from playsmith_server.inference.scheduling import run_in_thread

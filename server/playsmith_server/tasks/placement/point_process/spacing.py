@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 
 # Objects further apart do not interact.
 INTERACTION_RADIUS = 8.0
@@ -75,10 +75,10 @@ def move_objects(
         spacing.surplus
         - np.bincount(groups[~is_present], minlength=len(spacing.shares))[:, None] * spacing.shares
     )
-    rows = (np.empty((count, _NEAREST_GROUP + 1)) for count in (len(positions) + 1, candidates.shape[1]))
-    _sweep_objects(
-        _Pattern(positions, groups, is_present, *rows, spacing.bin_edges, surplus), candidates, scores
-    )
+    neighbors = np.empty((len(positions) + 1, _NEAREST_GROUP + 1))
+    candidate_rows = np.empty((candidates.shape[1], _NEAREST_GROUP + 1))
+    pattern = _Pattern(positions, groups, is_present, neighbors, candidate_rows, spacing.bin_edges, surplus)
+    _sweep_objects(pattern, candidates, scores)
     # The bound keeps ground that cannot have the designer's spacing from distorting the ground after it.
     return spacing._replace(surplus=surplus.clip(-2 * _MAX_SURPLUS, 2 * _MAX_SURPLUS))
 

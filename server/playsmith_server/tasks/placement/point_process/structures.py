@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 from playsmith_server.tasks.placement.point_process.tiles import TILE_SIZE
 
 _ATTEMPT_COUNT = 8

@@ -8,8 +8,8 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from playsmith.arrays import Array
 from playsmith.placement.objects import SceneObject
-from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.point_process.structures import StructureTable
 from playsmith_server.tasks.placement.point_process.tiles import TILE_SIZE
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.placement.region import Region
-from playsmith.placement.vectors import Array
 from playsmith.v1.placement_pb2 import FrameResult, OpenRequest, Vector3
 from playsmith_server.tasks.placement.metrics import Layout
 from playsmith_server.tasks.placement.point_process.density import (

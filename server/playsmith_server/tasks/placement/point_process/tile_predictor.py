@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.placement.terrain import interpolate_grid
-from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.point_process import features
 from playsmith_server.tasks.placement.point_process.density import apply_context, compute_context_features
 from playsmith_server.tasks.placement.point_process.intensity import CELL_FOLDS

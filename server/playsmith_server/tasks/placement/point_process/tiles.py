@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from playsmith.placement.vectors import Array
+from playsmith.arrays import Array
 
 # The x and z index of a tile.
 TileKey: TypeAlias = tuple[int, int]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.placement.objects import get_ground_positions
-from playsmith.placement.vectors import Array
 from playsmith.v1.common_pb2 import Metric
 from playsmith.v1.placement_pb2 import TrainingOptions
 from playsmith_server.storage.model_format import TrainedModel

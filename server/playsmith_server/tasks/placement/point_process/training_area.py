@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.placement.objects import SceneObject, get_ground_positions
 from playsmith.placement.terrain import interpolate_grid
-from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.metrics import Layout
 from playsmith_server.tasks.placement.point_process.features import FEATURE_COUNT, describe_terrain
 from playsmith_server.tasks.placement.point_process.intensity import FeatureScaler

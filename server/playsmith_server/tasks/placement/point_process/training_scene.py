@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from playsmith.arrays import Array
 from playsmith.errors import PlaysmithError
 from playsmith.placement.frame import Frame
 from playsmith.placement.objects import SceneObject, get_ground_positions
 from playsmith.placement.region import RegionUnion
-from playsmith.placement.vectors import Array
 from playsmith.v1.placement_pb2 import FRAME_KIND_TERRAIN
 from playsmith_server.storage.model_format import StoredModel
 from playsmith_server.tasks.placement.dataset import UploadedRecording

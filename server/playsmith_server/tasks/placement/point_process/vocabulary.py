@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
+from playsmith.arrays import Array
 from playsmith.placement.objects import SceneObject
-from playsmith.placement.vectors import Array
 from playsmith_server.tasks.placement.point_process.clustering import cluster_rows
 
 
