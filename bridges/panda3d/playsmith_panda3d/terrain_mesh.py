@@ -25,12 +25,32 @@ def get_surface_heights(terrain: Terrain, heights: Array) -> Array:
     return heights if terrain.water_level is None else np.maximum(heights, terrain.water_level)
 
 
-def create_terrain_node(terrain: Terrain) -> NodePath:
-    heights, spacing = get_surface_heights(terrain, terrain.heights), terrain.sample_spacing
-    z_gradient, x_gradient = np.gradient(heights, spacing)
+def create_surface_node(terrain: Terrain) -> NodePath:
+    """Return the ground and the surface of its water, shaded and smooth, as people see them."""
+    heights = get_surface_heights(terrain, terrain.heights)
+    z_gradient, x_gradient = np.gradient(heights, terrain.sample_spacing)
     normals = np.stack([-x_gradient, np.ones_like(heights), -z_gradient], axis=-1)
     brightness = 255 * compute_shading(normals / np.linalg.norm(normals, axis=-1, keepdims=True))
+    image = _paint_ground(terrain, _choose_texture_size(terrain))
+    image = image.point(lambda value: min(255, round(value / _LEVEL_SHADING)))
+    return _create_terrain_node(terrain, heights, brightness, image)
 
+
+def create_albedo_node(terrain: Terrain) -> NodePath:
+    """Return the ground unlit and unblended, which tells its materials apart best.
+
+    Water only tints it, so that each pixel's colour belongs to the point that its depth locates.
+    """
+    size = _choose_texture_size(terrain)
+    image = _paint_ground(terrain, min(len(terrain.colors), size))
+    image = image.resize((size, size), PIL.Image.Resampling.NEAREST)
+    return _create_terrain_node(terrain, terrain.heights, np.full(terrain.heights.shape, 255), image)
+
+
+def _create_terrain_node(
+    terrain: Terrain, heights: Array, brightness: Array, image: PIL.Image.Image
+) -> NodePath:
+    spacing = terrain.sample_spacing
     root = NodePath("terrain")
     for row, column in itertools.product(range(0, len(heights) - 1, _CHUNK_QUADS), repeat=2):
         chunk = np.s_[row : row + _CHUNK_QUADS + 1, column : column + _CHUNK_QUADS + 1]
@@ -41,6 +61,7 @@ def create_terrain_node(terrain: Terrain) -> NodePath:
         positions = np.column_stack([x, heights[chunk].ravel(), z])
         colors = brightness[chunk].reshape(-1, 1)
         root.attach_new_node(create_geom_node(positions, colors, triangles, positions[:, ::2] / terrain.size))
+    root.set_texture(_create_texture(image))
     return root
 
 
@@ -56,19 +77,6 @@ def create_sea_node(terrain: Terrain) -> NodePath:
     triangles = np.column_stack([sides, sides + 4, next_sides, next_sides, sides + 4, next_sides + 4])
     positions = np.insert(ground.astype(float), 1, terrain.water_level, axis=1)
     return NodePath(create_geom_node(positions, np.array(_DEEP_WATER), triangles))
-
-
-def create_display_texture(terrain: Terrain) -> Texture:
-    """Return smooth colours, to be multiplied by the mesh's shading."""
-    image = _paint_ground(terrain, _choose_texture_size(terrain))
-    return _create_texture(image.point(lambda value: min(255, round(value / _LEVEL_SHADING))))
-
-
-def create_albedo_texture(terrain: Terrain) -> Texture:
-    """Return the ground's colours unblended, which tells its materials apart best."""
-    size = _choose_texture_size(terrain)
-    image = _paint_ground(terrain, min(len(terrain.colors), size))
-    return _create_texture(image.resize((size, size), PIL.Image.Resampling.NEAREST))
 
 
 def _choose_texture_size(terrain: Terrain) -> int:

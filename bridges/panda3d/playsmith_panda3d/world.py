@@ -18,10 +18,9 @@ from playsmith_panda3d.object_mesh import create_objects_node
 from playsmith_panda3d.raycast import compute_depth_map
 from playsmith_panda3d.renderer import apply_camera, get_offscreen_buffer
 from playsmith_panda3d.terrain_mesh import (
-    create_albedo_texture,
-    create_display_texture,
+    create_albedo_node,
     create_sea_node,
-    create_terrain_node,
+    create_surface_node,
     get_surface_heights,
 )
 
@@ -51,8 +50,6 @@ class World:
         self.root = core.NodePath("world")
         self.root.set_two_sided(True)
         self.root.set_attrib(core.ColorAttrib.make_vertex())
-        self._terrain_node = create_terrain_node(self.terrain)
-        self._terrain_node.reparent_to(self.root)
         self._scenery = self.root.attach_new_node("scenery")
         create_sea_node(self.terrain).reparent_to(self._scenery)
         self._camera_node = self.root.attach_new_node(core.Camera("capture"))
@@ -77,7 +74,7 @@ class World:
 
     def enable_texture_filtering(self) -> None:
         """Smooth the ground and its shoreline for people, at some cost in speed."""
-        texture = self._display_texture
+        texture = self._surface_node.get_texture()
         texture.minfilter = texture.magfilter = core.SamplerState.FT_linear
         texture.quality_level = core.Texture.QL_best  # The software renderer ignores filters otherwise.
 
@@ -150,7 +147,7 @@ class World:
             self.update_meshes()
         else:
             self._scenery.hide()
-            self._camera_node.node().initial_state = self._albedo_state
+            self._albedo_node.show()
         altitude = abs(camera.position[1] - self._min_height)
         if camera.is_top_down():
             near, far = 0.0, altitude + 1
@@ -161,13 +158,14 @@ class World:
             )
         apply_camera(self._camera_node, camera, width / height, near, far)
         pixels = get_offscreen_buffer(width, height).render_pixels(self._camera_node)
-        self._scenery.show()
-        self._camera_node.node().initial_state = core.RenderState.make_empty()
+        if not show_objects:
+            self._scenery.show()
+            self._albedo_node.hide()
         return pixels
 
     def update_meshes(self) -> None:
         """Give new objects a mesh of their own, until a chunk has enough of those to be worth merging."""
-        self._terrain_node.set_texture(self._display_texture)
+        self._surface_node.show()
         for key in sorted(self._stale_keys):
             chunk = self._chunks[key]
             if not chunk.meshed_count or chunk.node.get_num_children() >= _MAX_MESHES_PER_CHUNK:
@@ -178,13 +176,12 @@ class World:
         self._stale_keys.clear()
 
     @functools.cached_property
-    def _display_texture(self) -> core.Texture:
-        return create_display_texture(self.terrain)
+    def _surface_node(self) -> core.NodePath:
+        return create_surface_node(self.terrain).instance_to(self._scenery)
 
     @functools.cached_property
-    def _albedo_state(self) -> core.RenderState:
-        texture = core.TextureAttrib.make(create_albedo_texture(self.terrain))
-        return core.RenderState.make(texture, core.ColorAttrib.make_flat((1, 1, 1, 1)), override=1)
+    def _albedo_node(self) -> core.NodePath:
+        return create_albedo_node(self.terrain).instance_to(self.root)
 
     def _open_chunk(self, item: SceneObject) -> _Chunk:
         """Return the object's chunk, marked as changed."""
