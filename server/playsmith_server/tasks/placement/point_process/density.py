@@ -24,7 +24,7 @@ _PRIOR_COUNT = 0.2
 # a few overconfident cells dominate. It is followed to within this factor, so that real differences remain.
 _TOTAL_TOLERANCE = 1.15
 # They keep the first tiles of a stream from swinging the correction of the totals.
-_PRIOR_TOTAL, _MAX_CORRECTION, _CATCH_UP_COUNT = 80.0, 1.4, 300.0
+_PRIOR_TOTAL, _MAX_CORRECTION, _SHORTFALL_SCALE = 80.0, 1.4, 300.0
 _BLOCK_MATRIX = np.eye(TILE_SIZE // BLOCK_SIZE, dtype=np.float32).repeat(BLOCK_SIZE, axis=1)
 _KERNELS = [create_gaussian_matrix(sigma, normalize=False)[WINDOW_CENTER] for sigma in (1.5, 3, 6, 16)]
 
@@ -105,7 +105,7 @@ class DensityTotals(NamedTuple):
             mapped=self.mapped + density.sum(axis=1),
         )
         factors = (totals._compute_target() + _PRIOR_TOTAL) / (totals.mapped + _PRIOR_TOTAL)
-        factors = (factors * (1 + shortfall / _CATCH_UP_COUNT)).clip(1 / _MAX_CORRECTION, _MAX_CORRECTION)
+        factors = (factors * (1 + shortfall / _SHORTFALL_SCALE)).clip(1 / _MAX_CORRECTION, _MAX_CORRECTION)
         return factors, totals._replace(corrected=self.corrected + factors * density.sum(axis=1))
 
     def _compute_target(self) -> Array:

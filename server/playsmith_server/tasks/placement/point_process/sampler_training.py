@@ -43,8 +43,11 @@ def fit_spacing(area: TrainingArea, density: Array, random: np.random.Generator)
     spacing = SpacingTable(np.array(bin_edges), shares, np.zeros_like(shares))
 
     # A prefix of the tiles suffices, so the cost does not grow with a large scene.
-    is_simulated = density.sum(axis=(1, 2, 3))
-    mask = area.is_finished & (is_simulated.cumsum() - is_simulated < _MAX_SIMULATED_OBJECTS)[:, None, None]
+    expected_counts = density.sum(axis=(1, 2, 3))
+    mask = (
+        area.is_finished
+        & (expected_counts.cumsum() - expected_counts < _MAX_SIMULATED_OBJECTS)[:, None, None]
+    )
     return spacing._replace(surplus=simulate_layout(area, mask, density, spacing, random)[1])
 
 
