@@ -18,7 +18,8 @@ class UnreliableProxy:
         self.drop_at_bytes = None
         self.discards_responses = False
         self.connection_file = write_redirected_connection(server, self._listener.getsockname()[1], directory)
-        threading.Thread(target=self._accept_connections, daemon=True).start()
+        self._accept_thread = threading.Thread(target=self._accept_connections, daemon=True)
+        self._accept_thread.start()
 
     def drop_connections(self):
         sockets, self._sockets = self._sockets, []
@@ -28,9 +29,11 @@ class UnreliableProxy:
         self.discards_responses = False
 
     def close(self):
-        self._sockets.append(self._listener)
+        # The listener stops first, or a client could reconnect while its connection is being dropped.
+        with self._listener, contextlib.suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._accept_thread.join()
         self.drop_connections()
-        self._listener.close()
 
     def _accept_connections(self):
         with contextlib.suppress(OSError):
