@@ -100,6 +100,50 @@ def test_preview_equals_tileds_rendering_of_every_flip(tmp_path, suffix):
     assert np.array_equal(level.render_grid(level.grid), expected[..., :3])
 
 
+@pytest.mark.parametrize("render_order", ["right-down", "right-up", "left-down", "left-up"])
+def test_overlapping_tiles_are_drawn_in_tileds_order(tmp_path, render_order):
+    path = write_map(tmp_path / "map.tmx", {"Ground": np.arange(12).reshape(3, 4) % 7 + 1})
+    attributes = f'tilewidth="6" tileheight="6" renderorder="{render_order}"'
+    path.write_text(path.read_text().replace('tilewidth="8" tileheight="8"', attributes))
+    level = read_level(path)
+    expected = render_with_tiled(path, tmp_path / "expected.png")
+    assert np.array_equal(level.render_grid(level.grid), expected[-18:, :24, :3])
+
+
+def test_oblique_map_shifts_each_row(tmp_path):
+    path = write_map(tmp_path / "map.tmx", {"Ground": [[1, 2], [3, 4]]})
+    level = read_level(path)
+    rows = np.asarray(level.render_grid(level.grid))
+    path.write_text(path.read_text().replace('"orthogonal"', '"oblique" skewx="-3"'))
+    preview = np.asarray(read_level(path).render_grid(level.grid))
+    assert np.array_equal(preview[:8, 3:19], rows[:8]) and np.array_equal(preview[8:, :16], rows[8:])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "old", "new"),
+    [
+        (
+            ".tmx",
+            "<tileset",
+            '<properties><property name="music" type="list"><item type="file" value="day.ogg"/></property>'
+            "</properties><tileset",
+        ),
+        (
+            ".tmj",
+            '"layers"',
+            '"properties": [{"name": "music", "type": "list", '
+            '"value": [{"type": "file", "value": "day.ogg"}]}], "layers"',
+        ),
+    ],
+)
+def test_paths_in_list_properties_still_resolve(tmp_path, suffix, old, new):
+    path = write_map(tmp_path / f"map{suffix}", {"Ground": [[1]]})
+    path.write_text(path.read_text().replace(old, new))
+    level = read_level(path)
+    level.write_grid(tmp_path / "output" / path.name, level.grid)
+    assert '"../day.ogg"' in (tmp_path / "output" / path.name).read_text()
+
+
 @pytest.mark.parametrize("suffix", [".tmx", ".tmj"])
 def test_template_has_the_tilesets_of_all_maps_and_no_objects(tmp_path, suffix):
     levels = [

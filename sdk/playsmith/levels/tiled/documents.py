@@ -88,7 +88,10 @@ class Document(abc.ABC):
 
 class XmlDocument(Document):
     _LAYER_TYPES = (("layer", "tilelayer"), ("objectgroup", "objectgroup"), ("group", "group"))
-    _PATH_ATTRIBUTES = '//tileset/@source | //image/@source | //@template | //property[@type="file"]/@value'
+    # A file is the value of a property, or of an item of a list property.
+    _PATH_ATTRIBUTES = (
+        '//tileset/@source | //image/@source | //@template | //properties//*[@type="file"]/@value'
+    )
 
     @classmethod
     def parse_bytes(cls, content: bytes, path: Path) -> "XmlDocument":
@@ -217,9 +220,10 @@ class JsonDocument(Document):
 
 def _iterate_objects(node: dict[str, Any]) -> Iterator[dict[str, Any]]:
     yield node
-    for key in ("layers", "tilesets", "tiles", "objects", "objectgroup", "properties"):
+    for key in ("layers", "tilesets", "tiles", "objects", "objectgroup", "properties", "value"):
         children = node.get(key)
-        if isinstance(children, dict) and key != "properties":
+        # As objects, these two hold the user's own keys.
+        if isinstance(children, dict) and key not in ("properties", "value"):
             children = children.values() if key == "tiles" else [children]
         elif not isinstance(children, list):
             continue

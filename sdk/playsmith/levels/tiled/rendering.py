@@ -42,7 +42,7 @@ def render_layers(
         max(document.read_integer(document.root, key), 1) for key in ("tilewidth", "tileheight")
     )
     left, top = _compute_cell_corners(document, geometry, gids.shape[1:], tile_width, tile_height)
-    size = np.array([left.max() + tile_width, top.max() + tile_height])
+    size = np.array([left.max() + tile_width + abs(_read_skew(document)[0]), top.max() + tile_height])
     scale = min(1, 2 ** math.floor(math.log2(MAX_PREVIEW_SIDE / size.max())))
     canvas = PIL.Image.new("RGB", tuple(np.ceil(size * scale).astype(int).tolist()), BACKGROUND_COLOR)
     load_image = functools.cache(_load_image)
@@ -76,7 +76,7 @@ def render_layers(
         scaled_size = math.ceil(image.width * scale), math.ceil(image.height * scale)
         return image.resize(scaled_size, PIL.Image.Resampling.BOX), x, y + tile_height - image.height
 
-    order = np.lexsort((left.ravel(), top.ravel()))
+    order = _compute_draw_order(document, left, top)
     corners = np.stack([left.ravel(), top.ravel()], axis=1)[order].tolist()
     for layer, style in zip(gids, styles, strict=True):
         for gid, (x, y) in zip(layer.ravel()[order].tolist(), corners, strict=True):
@@ -102,7 +102,27 @@ def _compute_cell_corners(
         return x * width + (y + geometry.stagger_even) % 2 * (width // 2), y * ((height + side) // 2)
     if geometry.stagger_axis == "x":
         return x * ((width + side) // 2), y * height + (x + geometry.stagger_even) % 2 * (height // 2)
-    return x * width, y * height
+    skew_x, skew_y = _read_skew(document)
+    left, top = x * width + y * skew_x, y * height + x * skew_y
+    return left - left.min(), top - top.min() + abs(skew_y)
+
+
+def _read_skew(document: Document) -> tuple[int, int]:
+    """Return an oblique map's offsets in pixels: to the right for each row, and down for each column."""
+    if document.root.get("orientation") != "oblique":
+        return 0, 0
+    return document.read_integer(document.root, "skewx", 0), document.read_integer(document.root, "skewy", 0)
+
+
+def _compute_draw_order(
+    document: Document, left: NDArray[np.int64], top: NDArray[np.int64]
+) -> NDArray[np.intp]:
+    """Return the cells' flat indices from back to front, which matters where tiles exceed their cells."""
+    if document.root.get("orientation") not in ("orthogonal", "oblique"):
+        return np.lexsort((left.ravel(), top.ravel()))
+    render_order = str(document.root.get("renderorder"))
+    row_step, column_step = (-1 if direction in render_order else 1 for direction in ("up", "left"))
+    return np.arange(left.size).reshape(left.shape)[::row_step, ::column_step].ravel()
 
 
 def _load_image(path: Path, transparent_color: str | None) -> PIL.Image.Image:

@@ -19,7 +19,7 @@ from playsmith.levels.tiled.rendering import LayerStyle, render_layers
 from playsmith.levels.tiled.tilesets import TilesetTable
 from playsmith.v1.levels_pb2 import Geometry
 
-_ORIENTATIONS = ("orthogonal", "isometric", "staggered", "hexagonal")
+_ORIENTATIONS = ("orthogonal", "isometric", "staggered", "hexagonal", "oblique")
 _CHUNK_SIDE = 16
 _MAX_GROUP_DEPTH = 64
 
