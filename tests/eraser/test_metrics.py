@@ -7,6 +7,7 @@ from examples.eraser import draw_frame
 from playsmith.eraser import read_frame
 from playsmith.eraser.dataset import list_pairs
 from playsmith_server.tasks.eraser.dataset import Sample
+from playsmith_server.tasks.eraser.inpaint.regions import find_holes
 from playsmith_server.tasks.eraser.metrics import MethodScores, find_true_mask, inpaint_with_telea
 from playsmith_server.tasks.eraser.pair_masks import find_mob_mask
 from tests.requirements import require_shared_path
@@ -55,3 +56,11 @@ def test_real_minecraft_pairs_are_labelled_despite_clouds_and_water():
         assert sample.mask[clear_mask].mean() > 0.7 and sample.mask.sum() < 1.6 * clear_mask.sum()
         scores.score_pair(sample, clear_mask)
     assert scores.summarize_scores()["mask_psnr"] == pytest.approx(19.27, abs=0.02)
+
+
+def test_large_region_is_not_erased_for_a_few_confident_pixels():
+    logits = np.full((256, 256), -8, np.float32)
+    logits[10:110, 10:110], logits[20:28, 20:28] = 1, 12
+    logits[200:210, 200:210] = 12
+    holes = find_holes(logits, threshold=4)
+    assert holes[200:210, 200:210].all() and not holes[:150].any()

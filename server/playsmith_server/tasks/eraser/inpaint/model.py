@@ -11,9 +11,15 @@ from playsmith_server.tasks.eraser.inpaint.candidates import MAX_LOGIT, gather_c
 from playsmith_server.tasks.eraser.inpaint.regions import find_holes
 from playsmith_server.tasks.eraser.inpaint.texture import add_texture
 from playsmith_server.tasks.eraser.model import EraserModel, RunNetwork
-from playsmith_server.tasks.eraser.resampling import compute_working_shape, resize_image, resize_mask
+from playsmith_server.tasks.eraser.resampling import (
+    compute_working_shape,
+    erode_mask,
+    resize_image,
+    resize_mask,
+)
 
 _DETECTOR_STRIDE = 32
+_WINDOW_MARGIN = 10
 # Below this opacity a pixel is left alone.
 _MIN_OPACITY = 0.1
 _CERTAIN_LOGIT = 2
@@ -47,17 +53,25 @@ class InpaintModel(EraserModel):
         hole = opacities > 0
         mask = resize_mask(hole, image.shape) if mask is None else mask
         output = cv2.copyTo(resize_image(filled_image, image.shape), mask.view(np.uint8), image.copy())
-        # A pixel that is mostly its own has its own texture.
-        textured_mask = mask & resize_mask(opacities > 0.5, image.shape) if is_matted else mask
+        # A pixel that is mostly its own has its own texture, and the outermost ones are often scenery.
+        textured_mask = mask & resize_mask(erode_mask(opacities > 0.5, 1), image.shape) if is_matted else mask
         return add_texture(output, textured_mask, filled_image, hole), mask
 
     def scale_image(self, image: Pixels) -> Pixels:
         return resize_image(image, compute_working_shape(image.shape, self._resolution))
 
     def compute_logits(self, working_image: Pixels) -> Array:
-        height, width = working_image.shape[:2]
+        """Average two detections where the first finds anything. The second sees the image mirrored."""
+        logits = self._detect_mobs(working_image)
+        if window := _find_window(logits > _CERTAIN_LOGIT):
+            logits[window] += self._detect_mobs(cv2.flip(working_image[window], 1))[:, ::-1]
+            logits[window] /= 2
+        return logits
+
+    def _detect_mobs(self, image: Pixels) -> Array:
+        height, width = image.shape[:2]
         padding = (0, -height % _DETECTOR_STRIDE, 0, -width % _DETECTOR_STRIDE)
-        (logits,) = self._run_detector(cv2.copyMakeBorder(working_image, *padding, cv2.BORDER_REFLECT)[None])
+        (logits,) = self._run_detector(cv2.copyMakeBorder(image, *padding, cv2.BORDER_REFLECT)[None])
         return logits[0, :height, :width].clip(-MAX_LOGIT, MAX_LOGIT)
 
     def _fill_hole(self, image: Pixels, logits: Array, hole: Mask, is_matted: bool) -> tuple[Pixels, Array]:
@@ -73,6 +87,18 @@ class InpaintModel(EraserModel):
         filled_image.reshape(-1, 3)[indices] = (colors + 0.5).clip(0, 255)
         opacity_map.put(indices, opacities)
         return filled_image, opacity_map
+
+
+def _find_window(mask: Mask) -> tuple[slice, slice] | None:
+    """Return the rows and the columns that hold all of `mask` with a margin, unless it is empty."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    if not width:
+        return None
+    rows, columns = (
+        slice(max(start - _WINDOW_MARGIN, 0), start + size + _WINDOW_MARGIN)
+        for start, size in ((top, height), (left, width))
+    )
+    return rows, columns
 
 
 def _select_key_pixels(logits: Array, hole: Mask) -> Mask:

@@ -11,6 +11,8 @@ _PIXEL_THRESHOLD = 0.0
 # A region's score is the logit that this share of a square frame's pixels reach: 30 pixels at 256x256.
 _EVIDENCE_SHARE = 30 / 256**2
 _MIN_EVIDENCE_COUNT = 4
+# In a large region, this share of it must reach the score, since scenery can resemble a mob in a few pixels.
+_MIN_REGION_SHARE = 0.25
 
 
 def score_regions(logits: Array) -> tuple[Array, Array]:
@@ -22,9 +24,8 @@ def score_regions(logits: Array) -> tuple[Array, Array]:
     for label, (left, top, width, height, area) in enumerate(statistics):
         if label and area >= evidence_count:
             window = np.s_[top : top + height, left : left + width]
-            scores[label] = np.partition(logits[window][labels[window] == label], -evidence_count)[
-                -evidence_count
-            ]
+            rank = -max(evidence_count, int(_MIN_REGION_SHARE * area))
+            scores[label] = np.partition(logits[window][labels[window] == label], rank)[rank]
     return labels, scores
 
 

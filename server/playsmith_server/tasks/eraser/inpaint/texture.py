@@ -17,9 +17,9 @@ _PATCH_CELL_COUNT = _BLOCK_CELL_COUNT + 2
 _ROW_COST, _COLUMN_COST = 8.0, 1.0
 _MAX_SOURCE_COUNT = 2048
 # Only frequencies above this blur are copied, and only up to this amplitude, so that edges leave no ghosts.
-_DETAIL_SIGMA = 1.5
-_MAX_DETAIL = 16
-_DETAIL_GAIN = 0.75
+_DETAIL_SIGMA = 1.0
+_MAX_DETAIL = 8
+_DETAIL_GAIN = 1.2
 
 
 def add_texture(image: Pixels, mask: Mask, working_image: Pixels, hole: Mask) -> Pixels:

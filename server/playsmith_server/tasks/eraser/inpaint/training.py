@@ -16,7 +16,7 @@ from playsmith_server.tasks.eraser.training_setup import TrainingSetup
 _DETECTOR_TIME_SHARE = 0.92
 _INITIAL_THRESHOLD = 1.0
 # The few held-out frames may lack scenery that resembles mobs, so the threshold starts here.
-_CAUTIOUS_THRESHOLD = 3.0
+_CAUTIOUS_THRESHOLD = 4.0
 _MAX_FALSE_ERASURE_SHARE = 0.04
 _MAX_LOST_PIXEL_SHARE = 0.02
 _SCORE_MARGIN = 0.9
