@@ -43,6 +43,11 @@ def choose_device() -> tuple[str, str | None]:
     return "cpu", message
 
 
+def count_usable_cores() -> int:
+    """Unlike `os.cpu_count`, this respects a container's CPU set."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def lower_process_priority() -> None:
     """Make this process yield the CPU to the server's frame streams."""
     if sys.platform != "win32":

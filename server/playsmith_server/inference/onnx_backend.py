@@ -3,7 +3,6 @@
 import hashlib
 import io
 import multiprocessing
-import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import playsmith
 from playsmith.files import write_file
+from playsmith_server.devices import count_usable_cores
 from playsmith_server.inference.batching import Arrays, join_arrays
 from playsmith_server.inference.network_spec import NetworkSpec
 from playsmith_server.inference.workers import LingeringWorker
@@ -36,7 +36,7 @@ class OnnxBackend:
         options.log_severity_level = 3
         # A small network runs one call per core. A large one spreads each call over the cores.
         is_small = path.stat().st_size < _MAX_SINGLE_THREAD_BYTES
-        self.concurrency = (os.cpu_count() or 1) if is_small else 1
+        self.concurrency = count_usable_cores() if is_small else 1
         self.max_batch_size = 32 if is_small else 4
         options.intra_op_num_threads = 1 if is_small else 0
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")

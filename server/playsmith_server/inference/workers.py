@@ -12,12 +12,12 @@ from typing import Any
 
 from playsmith.errors import PlaysmithError, ServerError, check_limit
 from playsmith_server import monitoring
-from playsmith_server.devices import lower_process_priority
+from playsmith_server.devices import count_usable_cores, lower_process_priority
 from playsmith_server.errors import convert_exception
 
 MAX_WAITING_CALLS = 256
 _LINGER_SECONDS = 3
-_MAX_WORKER_COUNT = min(8, max(2, (os.cpu_count() or 1) // 2))
+_MAX_WORKER_COUNT = min(8, max(2, count_usable_cores() // 2))
 
 
 class WorkerCrashError(ServerError):
