@@ -21,22 +21,24 @@ def compute_shading(normals: Array) -> Array:
     return 0.52 + 0.48 * np.maximum(normals @ SUN_DIRECTION, 0)
 
 
-def create_geom_node(
-    positions: Array, colors: Array, triangles: Array | None = None, texture_coordinates: Array | None = None
-) -> GeomNode:
-    """`colors` are RGB from 0 to 255. Without `triangles`, every three vertices form one."""
-    vertices = np.zeros(len(positions), _VERTEX_TYPE)
-    vertices["position"] = positions[:, PANDA_AXES]
-    vertices["color"][:, :3] = np.clip(colors, 0, 255)
-    vertices["color"][:, 3] = 255
-    if texture_coordinates is not None:
-        vertices["texture_coordinates"] = texture_coordinates
+def create_vertices(positions: Array, colors: Array, texture_coordinates: Array | float = 0) -> Array:
+    """`colors` are RGB from 0 to 255. The result has the shape of `positions` without its last axis."""
+    vertices = np.empty(positions.shape[:-1], _VERTEX_TYPE)
+    vertices["position"] = positions[..., PANDA_AXES]
+    vertices["color"][..., :3] = np.clip(colors, 0, 255)
+    vertices["color"][..., 3] = 255
+    vertices["texture_coordinates"] = texture_coordinates
+    return vertices
+
+
+def create_geom_node(vertices: Array, triangles: Array | None = None) -> GeomNode:
+    """Without `triangles`, every three vertices form one."""
     vertex_data = GeomVertexData("vertices", GeomVertexFormat.get_v3c4t2(), Geom.UH_static)
-    vertex_data.modify_array_handle(0).copy_data_from(vertices.view(np.uint8))
+    vertex_data.modify_array_handle(0).copy_data_from(vertices.tobytes())
 
     primitive = GeomTriangles(Geom.UH_static)
     if triangles is None:
-        primitive.set_nonindexed_vertices(0, len(positions))
+        primitive.set_nonindexed_vertices(0, vertices.size)
     else:
         primitive.set_index_type(Geom.NT_uint32)
         primitive.modify_vertices().modify_handle().copy_data_from(triangles.astype(np.uint32).ravel())

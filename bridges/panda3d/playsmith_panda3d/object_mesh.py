@@ -10,7 +10,7 @@ from playsmith.arrays import Array
 from playsmith.placement.objects import SceneObject
 from playsmith.placement.terrain import Terrain
 from playsmith_panda3d.asset_meshes import get_asset_mesh
-from playsmith_panda3d.geometry import SUN_DIRECTION, compute_shading, create_geom_node
+from playsmith_panda3d.geometry import SUN_DIRECTION, compute_shading, create_geom_node, create_vertices
 from playsmith_panda3d.terrain_mesh import get_surface_heights
 
 _SHADOW_ANGLES = np.linspace(0, 2 * np.pi, 6, endpoint=False)
@@ -51,10 +51,10 @@ def create_objects_node(objects: Iterable[SceneObject], terrain: Terrain) -> Nod
         )
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
         shaded_colors = np.concatenate(colors) * compute_shading(normals)[:, None]
-        root.attach_new_node(create_geom_node(all_triangles.reshape(-1, 3), shaded_colors.repeat(3, axis=0)))
+        root.attach_new_node(create_geom_node(create_vertices(all_triangles, shaded_colors[:, None])))
     if shadows:
         node = root.attach_new_node(
-            create_geom_node(np.concatenate(shadows).reshape(-1, 3), np.array([8, 20, 24]))
+            create_geom_node(create_vertices(np.concatenate(shadows), np.array([8, 20, 24])))
         )
         node.set_transparency(TransparencyAttrib.M_alpha)
         node.set_alpha_scale(0.28)

@@ -1,7 +1,9 @@
 """The terrain and its water as shaded, textured chunks."""
 
+import functools
 import itertools
 import math
+from collections import defaultdict
 
 import numpy as np
 import PIL.Image
@@ -9,12 +11,12 @@ from panda3d.core import NodePath, SamplerState, Texture
 
 from playsmith.arrays import Array
 from playsmith.placement.terrain import Terrain
-from playsmith_panda3d.geometry import compute_shading, create_geom_node
+from playsmith_panda3d.geometry import compute_shading, create_geom_node, create_vertices
 
 _SHALLOW_WATER, _DEEP_WATER = (96, 184, 198), (44, 112, 164)
 # In samples of the height field, so that the look is the same at any scale.
 _OPAQUE_WATER_DEPTH = 1.5
-_CHUNK_QUADS = 16
+_CHUNK_QUADS, _BLOCK_QUADS = 16, 128
 _MIN_TEXTURE_SIZE, _MAX_TEXTURE_SIZE = 2048, 4096
 # The shading of level ground, by which textures are brightened to keep their own colour there.
 _LEVEL_SHADING = float(compute_shading(np.array([0, 1, 0])))
@@ -50,19 +52,24 @@ def create_albedo_node(terrain: Terrain) -> NodePath:
 def _create_terrain_node(
     terrain: Terrain, heights: Array, brightness: Array, image: PIL.Image.Image
 ) -> NodePath:
-    spacing = terrain.sample_spacing
+    z, x = np.indices(heights.shape, np.float32) * terrain.sample_spacing
+    positions = np.dstack([x, heights, z])
+    vertices = create_vertices(positions, brightness[..., None], positions[..., ::2] / terrain.size)
     root = NodePath("terrain")
+    # Culling rejects a whole block at once, so a frame's cost does not grow with the terrain.
+    blocks: dict[tuple[int, int], NodePath] = defaultdict(lambda: root.attach_new_node("block"))
     for row, column in itertools.product(range(0, len(heights) - 1, _CHUNK_QUADS), repeat=2):
-        chunk = np.s_[row : row + _CHUNK_QUADS + 1, column : column + _CHUNK_QUADS + 1]
-        shape = heights[chunk].shape
-        z, x = (np.indices(shape).reshape(2, -1) + np.array([[row], [column]])) * spacing
-        first_corners = np.arange(len(x)).reshape(shape)[:-1, :-1].reshape(-1, 1)
-        triangles = first_corners + np.array([0, 1, shape[1], 1, shape[1] + 1, shape[1]])
-        positions = np.column_stack([x, heights[chunk].ravel(), z])
-        colors = brightness[chunk].reshape(-1, 1)
-        root.attach_new_node(create_geom_node(positions, colors, triangles, positions[:, ::2] / terrain.size))
+        chunk = vertices[row : row + _CHUNK_QUADS + 1, column : column + _CHUNK_QUADS + 1]
+        node = create_geom_node(chunk, _triangulate_grid(*chunk.shape))
+        blocks[row // _BLOCK_QUADS, column // _BLOCK_QUADS].attach_new_node(node)
     root.set_texture(_create_texture(image))
     return root
+
+
+@functools.cache
+def _triangulate_grid(row_count: int, column_count: int) -> Array:
+    first_corners = np.arange(row_count * column_count).reshape(row_count, -1)[:-1, :-1].reshape(-1, 1)
+    return first_corners + np.array([0, 1, column_count, 1, column_count + 1, column_count])
 
 
 def create_sea_node(terrain: Terrain) -> NodePath:
@@ -76,7 +83,7 @@ def create_sea_node(terrain: Terrain) -> NodePath:
     sides, next_sides = np.arange(4), np.arange(1, 5) % 4
     triangles = np.column_stack([sides, sides + 4, next_sides, next_sides, sides + 4, next_sides + 4])
     positions = np.insert(ground.astype(float), 1, terrain.water_level, axis=1)
-    return NodePath(create_geom_node(positions, np.array(_DEEP_WATER), triangles))
+    return NodePath(create_geom_node(create_vertices(positions, np.array(_DEEP_WATER)), triangles))
 
 
 def _choose_texture_size(terrain: Terrain) -> int:

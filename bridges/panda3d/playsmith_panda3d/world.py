@@ -55,6 +55,7 @@ class World:
         self._camera_node = self.root.attach_new_node(core.Camera("capture"))
         # Frames show nothing that an application attaches beside the root, such as cursors.
         self._camera_node.node().set_scene(self.root)
+        self._surface_node: core.NodePath | None = None
         self._min_height = float(self.terrain.heights.min())
         self._chunks: dict[tuple[int, int], _Chunk] = {}
         self._stale_keys: set[tuple[int, int]] = set()
@@ -74,7 +75,7 @@ class World:
 
     def enable_texture_filtering(self) -> None:
         """Smooth the ground and its shoreline for people, at some cost in speed."""
-        texture = self._surface_node.get_texture()
+        texture = self._load_surface().get_texture()
         texture.minfilter = texture.magfilter = core.SamplerState.FT_linear
         texture.quality_level = core.Texture.QL_best  # The software renderer ignores filters otherwise.
 
@@ -165,7 +166,7 @@ class World:
 
     def update_meshes(self) -> None:
         """Give new objects a mesh of their own, until a chunk has enough of those to be worth merging."""
-        self._surface_node.show()
+        self._load_surface()
         for key in sorted(self._stale_keys):
             chunk = self._chunks[key]
             if not chunk.meshed_count or chunk.node.get_num_children() >= _MAX_MESHES_PER_CHUNK:
@@ -175,9 +176,11 @@ class World:
             chunk.meshed_count = len(chunk.objects)
         self._stale_keys.clear()
 
-    @functools.cached_property
-    def _surface_node(self) -> core.NodePath:
-        return create_surface_node(self.terrain).instance_to(self._scenery)
+    def _load_surface(self) -> core.NodePath:
+        """Build the shaded ground on first use. Terrain frames do not need it."""
+        if self._surface_node is None:
+            self._surface_node = create_surface_node(self.terrain).instance_to(self._scenery)
+        return self._surface_node
 
     @functools.cached_property
     def _albedo_node(self) -> core.NodePath:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numba
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -55,12 +56,28 @@ class NearestPatch:
                 if min(level.shape) >= HOLE_SIDE
             ]
         )
-        self._rims = np.ascontiguousarray(windows[:, self._is_rim].T)
+        self._rims = np.ascontiguousarray(windows[:, self._is_rim])
         self._insides = windows[:, 1:-1, 1:-1]
 
     def fill_hole(self, level: Array, box: Box) -> Array:
         window = np.pad(level, 1, constant_values=_OUTSIDE)[
             tuple(slice(part.start, part.stop + 2) for part in box)
         ]
-        mismatch_counts = (self._rims != window[self._is_rim][:, None]).sum(axis=0, dtype=np.uint8)
-        return self._insides[mismatch_counts.argmin()]
+        return self._insides[_find_nearest_row(self._rims, window[self._is_rim].astype(self._rims.dtype))]
+
+
+@numba.njit(cache=True, nogil=True)
+def _find_nearest_row(rows: Array, target: Array) -> int:
+    """Return the index of the first row with the fewest mismatches. Most are rejected within a few cells."""
+    best_index, best_count = 0, len(target) + 1
+    for index in range(len(rows)):
+        count = 0
+        for column in range(len(target)):
+            count += rows[index, column] != target[column]
+            if count == best_count:
+                break
+        else:
+            best_index, best_count = index, count
+            if not count:
+                break
+    return best_index

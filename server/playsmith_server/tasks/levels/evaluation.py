@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _MAX_SET_COUNT = 10
 _MAX_HOLE_COUNT = 2000
 # Larger datasets get fewer sets and fewer holes.
-_MAX_GENERATED_CELL_COUNT = 1_000_000
+_MAX_GENERATED_CELL_COUNT = 400_000
 _MAX_HOLE_CELL_PRODUCT = 200_000_000
 
 # By method: sets of levels, each with one level per test level.

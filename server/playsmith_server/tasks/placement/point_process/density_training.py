@@ -1,5 +1,6 @@
 """Calibrates density by hiding squares of the training area and predicting them from the rest."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,13 +15,13 @@ from playsmith_server.tasks.placement.point_process.density import (
     compute_context_features,
     sum_by_block,
 )
-from playsmith_server.tasks.placement.point_process.tiles import (
-    TileGrid,
-)
+from playsmith_server.tasks.placement.point_process.tiles import TileGrid
 from playsmith_server.tasks.placement.point_process.training_area import TrainingArea
 
 _SQUARE_SIZES = (8, 16)
 _MAX_FITTING_CELLS = 100_000
+# A larger area is calibrated on an even sample of its tiles, each with its whole context.
+_MAX_CALIBRATION_TILES = 1000
 _SHARED_PENALTY, _GROUP_PENALTY = 3, 30
 _KNOT_COUNT = 64
 # Noise breaks the ties between ranks. Where the terrain explains little, it provides the variation itself.
@@ -33,18 +34,22 @@ def fit_density(
     area: TrainingArea, intensity: Array, intensity_scales: Array, random: np.random.Generator
 ) -> DensityCalibration:
     """`intensity` is out-of-fold, with shape (feature set, tile, group, x, z)."""
+    stride = math.ceil(len(area.keys) / _MAX_CALIBRATION_TILES)
     # The less a feature set explains, the more it leaves to the context.
-    weights = np.array([_fit_context_weights(area, item, random) for item in intensity])
+    weights = np.array([_fit_context_weights(area, item, stride, random) for item in intensity])
     finished_shares = sum_by_block(area.is_finished) / BLOCK_SIZE**2
+    counts = _select_cells(sum_by_block(area.counts), finished_shares > 0)
+    finished_shares = finished_shares[::stride]
     blocks = finished_shares > 0
-    counts = _select_cells(sum_by_block(area.counts), blocks)
     mappings = []
     for terrain_intensity, set_weights in zip(intensity, weights, strict=True):
         held_out = [
-            predict_held_out(area, terrain_intensity, set_weights, draw_checkerboard(area, size, random))
+            predict_held_out(
+                area, terrain_intensity, set_weights, draw_checkerboard(area, size, random), stride
+            )
             for size in _SQUARE_SIZES
         ]
-        for predictions in ([terrain_intensity], held_out):
+        for predictions in ([terrain_intensity[::stride]], held_out):
             sums = np.stack([_select_cells(sum_by_block(item), blocks) for item in predictions], axis=1)
             mappings += [
                 _fit_mapping(*rows, finished_shares[blocks], random)
@@ -90,23 +95,27 @@ def draw_checkerboard(area: TrainingArea, square_size: int, random: np.random.Ge
     return is_selected
 
 
-def predict_held_out(area: TrainingArea, intensity: Array, weights: Array, checkerboard: Array) -> Array:
-    """Predict each colour of the checkerboard with the other as its context."""
+def predict_held_out(
+    area: TrainingArea, intensity: Array, weights: Array, checkerboard: Array, stride: int = 1
+) -> Array:
+    """Predict each colour of the checkerboard with the other as its context, on every `stride`th tile."""
     result = np.zeros_like(intensity)
     for is_hidden in (checkerboard, ~checkerboard):
-        for batch, features in _iterate_context_features(area, intensity, is_hidden):
+        for batch, features in _iterate_context_features(area, intensity, is_hidden, stride):
             result[batch] += apply_context(intensity[batch], features, weights) * is_hidden[batch, None]
-    return result
+    return result[::stride]
 
 
-def _fit_context_weights(area: TrainingArea, intensity: Array, random: np.random.Generator) -> Array:
+def _fit_context_weights(
+    area: TrainingArea, intensity: Array, stride: int, random: np.random.Generator
+) -> Array:
     """Poisson regression, with weights that are the sum of a shared and a per-group part."""
-    keep_probability = _MAX_FITTING_CELLS / (len(_SQUARE_SIZES) * area.is_finished.sum())
+    keep_probability = _MAX_FITTING_CELLS / (len(_SQUARE_SIZES) * area.is_finished[::stride].sum())
     samples = []
     checkerboards = [draw_checkerboard(area, size, random) for size in _SQUARE_SIZES]
     for is_hidden in (*checkerboards, *(area.is_finished & ~item for item in checkerboards)):
         is_sampled = is_hidden & (random.random(is_hidden.shape) < keep_probability)
-        for batch, batch_features in _iterate_context_features(area, intensity, is_hidden):
+        for batch, batch_features in _iterate_context_features(area, intensity, is_hidden, stride):
             arrays = (batch_features, intensity[batch], area.counts[batch])
             samples.append([_select_cells(array, is_sampled[batch]) for array in arrays])
     features, offsets, counts = (np.concatenate(arrays, axis=1) for arrays in zip(*samples, strict=True))
@@ -134,13 +143,13 @@ def _fit_context_weights(area: TrainingArea, intensity: Array, random: np.random
 
 
 def _iterate_context_features(
-    area: TrainingArea, intensity: Array, is_hidden: Array
+    area: TrainingArea, intensity: Array, is_hidden: Array, stride: int
 ) -> Iterator[tuple[slice, Array]]:
     channels = np.concatenate([area.counts, intensity], axis=1) * ~is_hidden[:, None]
     grid = TileGrid(channels.shape[1])
     grid.write_tiles(area.keys, channels)
-    for start in range(0, len(area.keys), _TILE_BATCH_SIZE):
-        batch = slice(start, start + _TILE_BATCH_SIZE)
+    for start in range(0, len(area.keys), _TILE_BATCH_SIZE * stride):
+        batch = slice(start, start + _TILE_BATCH_SIZE * stride, stride)
         yield batch, compute_context_features(grid.read_windows(area.keys[batch]))
 
 

@@ -1,7 +1,5 @@
 """Detects terrain that has not been painted yet, on which colour says nothing about what belongs there."""
 
-from collections import OrderedDict
-
 import numpy as np
 from scipy.ndimage import binary_erosion
 
@@ -25,22 +23,22 @@ class PaintDetector:
     def __init__(self, water_height: float | None, training_hue: Array) -> None:
         self._training_hue = training_hue
         self._dry_height = -np.inf if water_height is None else water_height + 0.1
-        # NaN for a tile with several hues.
-        self._tile_hues: OrderedDict[TileKey, Array] = OrderedDict()
+        # A ring buffer of the latest tiles' hues, which are NaN for a tile with several.
+        self._tile_hues = np.full((_MAX_TILE_COUNT, 2), np.nan)
+        self._tile_indices: dict[TileKey, int] = {}
 
     def add_tile(self, key: TileKey, tile: Array, is_open: Array) -> None:
         is_dry = (tile[raster.HEIGHT_WEIGHT.start] > 0) & (tile[raster.HEIGHT.start] > self._dry_height)
         # Texture filtering blends the surroundings into the outer cells.
         is_dry &= binary_erosion(is_open)
         if is_dry.sum() >= _MIN_DRY_CELLS:
-            self._tile_hues[key] = find_dominant_hue(tile[raster.COLOR][:, is_dry].T)
-            if len(self._tile_hues) > _MAX_TILE_COUNT:
-                self._tile_hues.popitem(last=False)
+            index = self._tile_indices.setdefault(key, len(self._tile_indices))
+            self._tile_hues[index % _MAX_TILE_COUNT] = find_dominant_hue(tile[raster.COLOR][:, is_dry].T)
 
     def is_unpainted(self) -> bool:
-        if len(self._tile_hues) < _MIN_TILE_COUNT:
+        if len(self._tile_indices) < _MIN_TILE_COUNT:
             return False
-        hue = _find_consensus(np.array(list(self._tile_hues.values())))
+        hue = _find_consensus(self._tile_hues[: len(self._tile_indices)])
         return not np.isnan(hue[0]) and not np.abs(hue - self._training_hue).max() < _HUE_TOLERANCE
 
 

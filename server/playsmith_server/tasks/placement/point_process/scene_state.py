@@ -16,6 +16,7 @@ from playsmith.v1.placement_pb2 import Acknowledgement, SceneChunk
 from playsmith_server.tasks.placement.metrics import Layout
 from playsmith_server.tasks.placement.point_process.sampler import Surroundings
 from playsmith_server.tasks.placement.point_process.tiles import (
+    TileCache,
     TileKey,
     compute_coverage,
     get_tile_key,
@@ -50,7 +51,7 @@ class SceneState:
         self._objects: dict[TileKey, dict[int, tuple[float, float, int, int]]] = defaultdict(dict)
         self._object_count = 0
         self._unacknowledged_tiles: dict[int, TileKey] = {}
-        self._coverages: dict[TileKey, TileCoverage] = {}
+        self._coverages: dict[TileKey, TileCoverage] = TileCache(_MAX_CACHED_TILES)
 
     def add_chunk(self, chunk: SceneChunk) -> None:
         finished_regions = list(map(Region.from_message, chunk.finished_regions))
@@ -97,16 +98,15 @@ class SceneState:
         rows = np.array([row for key in keys for row in self._objects.get(key, {}).values()]).reshape(-1, 4)
         return Layout(rows[:, :2], rows[:, 2].astype(np.intp)), rows[:, 3].astype(np.intp)
 
-    def list_surroundings(self, key: TileKey) -> Surroundings:
+    def list_surroundings(self, key: TileKey) -> tuple[Layout, Array, Surroundings]:
+        """Return the objects in a tile's window, their assets, and the same objects for the sampler."""
         keys = list_neighbors(key)
-        layout = self.list_objects(keys)[0]
+        layout, assets = self.list_objects(keys)
         is_sampled = np.array([item >= 0 for key in keys for item in self._objects.get(key, ())], bool)
-        return Surroundings(layout.select(is_sampled), layout.positions[~is_sampled])
+        return layout, assets, Surroundings(layout.select(is_sampled), layout.positions[~is_sampled])
 
     def compute_tile_coverage(self, key: TileKey) -> TileCoverage:
         if key not in self._coverages:
-            if len(self._coverages) == _MAX_CACHED_TILES:
-                del self._coverages[next(iter(self._coverages))]
             areas = (self.is_open, self._finished.contains)
             self._coverages[key] = TileCoverage(
                 *(compute_coverage(key, area, self._cell_size) for area in areas)

@@ -27,11 +27,7 @@ from playsmith_server.tasks.placement.point_process.tile_predictor import (
     TilePrediction,
     TilePredictor,
 )
-from playsmith_server.tasks.placement.point_process.tiles import (
-    TILE_SIZE,
-    TileKey,
-    list_neighbors,
-)
+from playsmith_server.tasks.placement.point_process.tiles import TILE_SIZE, TileKey
 from playsmith_server.tasks.placement.session import generate_placement_ids
 
 # The parts of different structures stay at least this far apart.
@@ -130,9 +126,9 @@ class TilePopulator:
             is_usable = self._is_usable(terrain, groups, origin[0] + x, origin[1] + z)
             return is_usable & cells[x.astype(np.intp), z.astype(np.intp)]
 
-        neighbors, neighbor_assets = self.scene.list_objects(list_neighbors(key))
+        neighbors, neighbor_assets, surroundings = self.scene.list_surroundings(key)
         layout, spacing = sample_layout(
-            key, density[0], self._feedback.spacing, self.scene.list_surroundings(key), is_allowed, random
+            key, density[0], self._feedback.spacing, surroundings, is_allowed, random
         )
         x, z = (layout.positions - origin).T.astype(np.intp)
         assets = model.assets.choose_assets(

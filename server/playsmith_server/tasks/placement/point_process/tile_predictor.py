@@ -16,6 +16,7 @@ from playsmith_server.tasks.placement.point_process.scene_state import SceneStat
 from playsmith_server.tasks.placement.point_process.tiles import (
     TILE_SIZE,
     WINDOW_SIZE,
+    TileCache,
     TileGrid,
     TileKey,
     list_neighbors,
@@ -65,13 +66,11 @@ class TilePredictor:
         self._paint_detector = PaintDetector(water_height, model.materials.dominant_hue)
         self._inspected_cell_counts: dict[TileKey, int] = {}
         # A finished tile is the context of up to eight others. The key includes how much of it was seen.
-        self._descriptions: dict[tuple[TileKey, int], TileDescription] = {}
+        self._descriptions: dict[tuple[TileKey, int], TileDescription] = TileCache(_MAX_CACHED_TILES)
 
     def describe_tile(self, key: TileKey) -> TileDescription:
         cache_key = (key, self._raster.count_window_cells(key))
         if cache_key not in self._descriptions:
-            if len(self._descriptions) == _MAX_CACHED_TILES:
-                del self._descriptions[next(iter(self._descriptions))]
             window = self._raster.read_windows([key])
             terrain = features.describe_terrain(window, self._model.materials, self._water_height)
             if self._model.has_water != (self._water_height is not None):

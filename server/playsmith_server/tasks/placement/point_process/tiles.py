@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -49,6 +49,19 @@ def apply_filter(matrix: Array, windows: Array) -> Array:
     """Filter the last two axes of `windows` with the rows of `matrix`."""
     filtered = (windows.reshape(-1, WINDOW_SIZE) @ matrix.T).reshape(*windows.shape[:-1], len(matrix))
     return matrix @ filtered
+
+
+class TileCache(dict[Any, Any]):
+    """A dictionary that evicts its oldest entry when it is full."""
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__()
+        self._capacity = capacity
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if len(self) == self._capacity:
+            del self[next(iter(self))]
+        super().__setitem__(key, value)
 
 
 class TileGrid:
