@@ -1,11 +1,12 @@
 """Checks the links, commands and Python code of the README and of docs/.
 
-Every command is parsed. Those of the task pages also run, on generated files, and so do their Python
+Every command is parsed. All but the interactive ones also run, on generated files, and so do the Python
 blocks that open a client.
 """
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +17,20 @@ import playsmith
 from examples.eraser import draw_frame, write_pairs
 from examples.levels import create_level
 from examples.sprites import create_creature
-from playsmith.placement import Camera, Region, Scene, write_scene
+from playsmith.files import get_home_directory
+from playsmith.images import write_png
+from playsmith.placement import Camera, Region, Scene, read_scene, write_scene
 from playsmith.placement.island import design_island, generate_island
 from playsmith_cli.main import app
+from playsmith_panda3d import record_walkthrough
 from tests.buildings import games
 from tests.levels.maps import write_map
+from tests.placement.datasets import create_image, write_colour_recording
 from tests.requirements import REPOSITORY_DIRECTORY
-from tests.saved_models import store_saved_model
 
 PAGES = [REPOSITORY_DIRECTORY / "README.md", *sorted((REPOSITORY_DIRECTORY / "docs").glob("*.md"))]
 # These wait for a person, a game or another machine.
-INTERACTIVE_COMMANDS = {"serve", "playground", "edit", "collect", "watch"}
+INTERACTIVE_COMMANDS = {"serve", "playground", "edit", "collect", "watch", "join"}
 
 
 def read_blocks(page, languages):
@@ -35,7 +39,7 @@ def read_blocks(page, languages):
 
 
 def read_commands(page):
-    lines = "".join(read_blocks(page, ("sh", ""))).replace("\\\n", "").splitlines()
+    lines = "".join(read_blocks(page, ["sh"])).replace("\\\n", "").splitlines()
     matches = (re.match(r"(?:\w+=\S+ )*playsmith (.*)", line) for line in lines)
     return [shlex.split(match[1], comments=True) for match in matches if match]
 
@@ -70,6 +74,30 @@ def prepare_placement(monkeypatch):
         "depth": np.full((8, 8), 80, np.float32),
         "spawn_object": lambda asset, position, yaw, scale: position,
     }
+
+
+def prepare_action_models(monkeypatch):
+    write_scene("my-scene", Scene(generate_island(128), []))
+    for seed, name in enumerate(("walk", "another-walk")):
+        write_colour_recording(name, [None, None, "oak", "rock"], 200, seed)
+    random, rows = np.random.default_rng(0), ["image,stick_x"]
+    for index in range(200):
+        steering = random.integers(3)
+        write_png(Path(f"kart/{index}.png"), create_image(("oak", None, "rock")[steering], random))
+        rows.append(f"{index}.png,{steering - 1}")
+    Path("kart/controls.csv").write_text("\n".join(rows))
+
+
+def prepare_editor(monkeypatch):
+    prepare_placement(monkeypatch)
+    record_walkthrough(read_scene("my-scene"), "walk", max_steps=150)
+    write_png(Path("roads.png"), np.eye(64, dtype=np.uint8) * 255)
+
+
+def prepare_deployment(monkeypatch):
+    prepare_placement(monkeypatch)
+    shutil.copytree("my-scene", "scenes/forest")
+    shutil.copy(get_home_directory() / "connection.json", "gpu.json")
 
 
 def prepare_buildings(monkeypatch):
@@ -115,33 +143,29 @@ def prepare_cards(monkeypatch):
     Path("drafts.csv").write_text(drafts)
 
 
-# The function that writes a page's files and returns its variables, and whether a saved model fits them.
+# By page: the function that writes its files and returns its variables.
 PREPARATIONS = {
-    "placement": (prepare_placement, True),
-    "buildings": (prepare_buildings, True),
-    "eraser": (prepare_eraser, True),
-    "levels": (prepare_levels, False),
-    "sprites": (prepare_sprites, True),
-    "cards": (prepare_cards, False),
+    "README": prepare_placement,
+    "placement": prepare_placement,
+    "action-models": prepare_action_models,
+    "panda3d": prepare_editor,
+    "deployment": prepare_deployment,
+    "buildings": prepare_buildings,
+    "eraser": prepare_eraser,
+    "levels": prepare_levels,
+    "sprites": prepare_sprites,
+    "cards": prepare_cards,
 }
 
 
-@pytest.mark.parametrize("runs_all_jobs", [False, pytest.param(True, marks=pytest.mark.extended)])
-@pytest.mark.parametrize("task", PREPARATIONS)
-def test_task_page_runs(task, runs_all_jobs, server, user_directory, monkeypatch):
-    """By default, a saved model replaces `train` where one fits, and `evaluate` is skipped."""
-    page = REPOSITORY_DIRECTORY / "docs" / f"{task}.md"
-    prepare_files, has_saved_model = PREPARATIONS[task]
-    variables = {"playsmith": playsmith, **(prepare_files(monkeypatch) or {})}
-    commands, blocks = (
-        read_commands(page),
-        [code for code in read_blocks(page, ["python"]) if "Client(" in code],
-    )
-    assert commands and blocks
+@pytest.mark.parametrize("name", PREPARATIONS)
+def test_page_runs(name, user_directory, monkeypatch):
+    [page] = [page for page in PAGES if page.stem == name]
+    variables = {"playsmith": playsmith, **(PREPARATIONS[name](monkeypatch) or {})}
+    commands = [item for item in read_commands(page) if INTERACTIVE_COMMANDS.isdisjoint(item[:2])]
+    assert commands
     for arguments in commands:
-        if arguments[1] == "train" and has_saved_model and not runs_all_jobs:
-            store_saved_model(server, task, arguments[arguments.index("--name") + 1])
-        elif INTERACTIVE_COMMANDS.isdisjoint(arguments[:2]) and (arguments[1] != "evaluate" or runs_all_jobs):
-            assert not app(arguments, standalone_mode=False), arguments
-    for code in blocks:
-        exec(code, variables)
+        assert not app(arguments, standalone_mode=False), arguments
+    for code in read_blocks(page, ["python"]):
+        if "Client(" in code:
+            exec(code, variables)
