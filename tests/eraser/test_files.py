@@ -48,11 +48,22 @@ def test_frames_match_across_letter_case_and_formats(directory):
 
 
 @pytest.mark.parametrize(
-    "text", ["id,site\n0000,a\n0001,a\n0002,b\n", "\ufeffMy pairs\r\n\r\nSite;ID\r\na;0\r\na;1\r\nb;2"]
+    "text",
+    [
+        "id,site\n0000,a\n0001,a\n0002,b\n",
+        "\ufeffMy pairs\r\n\r\nSite;ID\r\na;0\r\na;1\r\nb;2",
+        "id,site\n0000.png,a\n0001.PNG,A\n0002.png,b\n",
+    ],
 )
 def test_manifest_gives_sites_as_written_or_as_a_spreadsheet_saves_it(directory, text):
     (directory / "manifest.csv").write_bytes(text.encode())
     assert [pair.site for pair in list_pairs(directory)] == ["a", "a", "b"]
+
+
+def test_manifest_of_other_images_is_refused(directory):
+    (directory / "Manifest.CSV").write_text("id,site\nshot-1,a\n")
+    with pytest.raises(InvalidInputError, match=r"No id in .* The first is 'shot-1'"):
+        list_pairs(directory)
 
 
 def test_without_a_manifest_consecutive_frames_share_a_site(pair_directory):

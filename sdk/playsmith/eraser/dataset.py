@@ -9,7 +9,7 @@ from playsmith.delimited import read_table
 from playsmith.eraser.frames import list_image_paths, read_frame
 from playsmith.errors import InvalidInputError, NotFoundError
 from playsmith.files import PathLike
-from playsmith.images import Pixels, encode_png
+from playsmith.images import IMAGE_SUFFIXES, Pixels, encode_png
 from playsmith.v1.common_pb2 import Image
 from playsmith.v1.eraser_pb2 import Sample, SampleChunk
 
@@ -60,12 +60,12 @@ def list_pairs(directory: Path) -> list[PairPaths]:
         raise InvalidInputError(
             f"with/ and without/ must hold the same names, but these have no match: {_list_names(unmatched)}."
         )
-    sites = _read_sites(directory / MANIFEST_FILE_NAME)
-    # Spreadsheets remove leading zeros, and numeric order keeps the captures of one site adjacent.
+    sites = _read_sites(directory, paths.keys())
+    # Numeric order keeps the captures of one site adjacent.
     keys = sorted(paths, key=lambda key: (len(key), key))
     return [
         PairPaths(
-            sites.get(key.lstrip("0")) or f"run {index * _INFERRED_SITE_COUNT // len(keys)}",
+            sites.get(_normalize_id(key)) or f"run {index * _INFERRED_SITE_COUNT // len(keys)}",
             without_paths[key],
             with_paths[key],
         )
@@ -127,11 +127,23 @@ def _index_images(directory: Path) -> dict[str, Path]:
     return paths
 
 
-def _read_sites(manifest_path: Path) -> dict[str, str]:
-    if not manifest_path.exists():
+def _read_sites(directory: Path, names: Iterable[str]) -> dict[str, str]:
+    path = next((path for path in directory.iterdir() if path.name.lower() == MANIFEST_FILE_NAME), None)
+    if path is None:
         return {}
-    columns = read_table(manifest_path, ("id", "site")).columns
-    return {key.lower().lstrip("0"): site for key, site in zip(columns["id"], columns["site"], strict=True)}
+    columns = read_table(path, ("id", "site")).columns
+    sites = dict(zip(map(_normalize_id, columns["id"]), map(str.casefold, columns["site"]), strict=True))
+    if sites and sites.keys().isdisjoint(map(_normalize_id, names)):
+        raise InvalidInputError(
+            f"No id in {path} is the name of an image. The first is {columns['id'][0]!r}."
+        )
+    return sites
+
+
+def _normalize_id(text: str) -> str:
+    """People type a name with its suffix, and spreadsheets remove leading zeros."""
+    stem, dot, suffix = text.lower().rpartition(".")
+    return (stem if dot + suffix in IMAGE_SUFFIXES else text.lower()).lstrip("0")
 
 
 def _encode_frame(pixels: Pixels) -> Image:
