@@ -58,9 +58,19 @@ def prepare_placement(is_large: bool) -> Case:
     )
 
 
+def is_readable_replay(path: Path) -> bool:
+    try:
+        read_replay(path)
+    except playsmith.PlaysmithError:
+        return False
+    return True
+
+
 def prepare_buildings(is_large: bool) -> Case:
     replays = unpack_replays()
-    paths = sorted((replays / "train").iterdir())[: 1000 if is_large else 30]
+    paths = list(filter(is_readable_replay, sorted((replays / "train").iterdir())))[
+        : 1000 if is_large else 30
+    ]
     for directory, sources in (
         ("train", paths),
         ("test", sorted((replays / "test").iterdir())[: len(paths) // 10]),
