@@ -199,7 +199,7 @@ def run_benchmark() -> None:
     parser.add_argument("--model", type=Path, default=SAVED_MODEL_DIRECTORY, help="From `models pull`.")
     parser.add_argument("--device", default="cpu")
     parser.add_argument(
-        "--shapes", nargs="+", default=["1x1", "16x1", "1x16", "16x16"], help="STREAMSxFRAMES"
+        "--shapes", nargs="+", default=["1x1", "16x1", "1x16", "16x16", "4x64"], help="STREAMSxFRAMES"
     )
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1)

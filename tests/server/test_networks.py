@@ -111,7 +111,9 @@ def test_runner_joins_staggered_calls_and_splits_large_ones():
         batch_sizes.append(sum(len(inputs[0]) for inputs in calls))
         return join_arrays(calls)
 
-    backend = types.SimpleNamespace(max_batch_size=8, concurrency=4, run_batch=run_batch)
+    backend = types.SimpleNamespace(
+        max_batch_size=8, efficient_batch_size=8, concurrency=4, run_batch=run_batch
+    )
     runner = NetworkRunner(backend, (np.zeros((1, 2)),))
 
     async def run_call(iteration_count, row_count):

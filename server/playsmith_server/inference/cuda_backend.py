@@ -20,7 +20,7 @@ _capture_lock = threading.Lock()
 class EagerBackend:
     """For a network with dynamic axes, which a graph cannot have."""
 
-    max_batch_size = 16
+    max_batch_size = efficient_batch_size = 16
     concurrency = 1
 
     def __init__(self, spec: NetworkSpec) -> None:

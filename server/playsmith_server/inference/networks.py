@@ -22,6 +22,8 @@ _MAX_INLINE_SECONDS = 0.001
 
 class Backend(Protocol):
     max_batch_size: int
+    # From this size on, a row costs no less in a larger batch.
+    efficient_batch_size: int
     # How many batches may run at once.
     concurrency: int
 
@@ -46,8 +48,11 @@ class NetworkRunner:
             parts = split_arrays(inputs, self._backend.max_batch_size)
             return join_arrays(await asyncio.gather(*map(self._batcher.submit_call, parts)))
         previous_caller_id, self._caller_id = self._caller_id, id(asyncio.current_task())
-        # A stream that has the network to itself has nothing to be batched with.
-        if previous_caller_id == self._caller_id and inputs[0].size <= self._max_inline_size:
+        # Waiting gains nothing for a stream that has the network to itself, or that fills a batch alone.
+        runs_alone = (
+            previous_caller_id == self._caller_id or len(inputs[0]) >= self._backend.efficient_batch_size
+        )
+        if runs_alone and inputs[0].size <= self._max_inline_size:
             return self._backend.run_batch([inputs])
         return await self._batcher.submit_call(inputs)
 

@@ -22,6 +22,8 @@ _exporter = LingeringWorker()
 
 
 class OnnxBackend:
+    efficient_batch_size = 8
+
     def __init__(self, spec: NetworkSpec) -> None:
         import onnxruntime
 

@@ -27,7 +27,7 @@ class PaddedBackend:
     concurrency = 1
 
     def __init__(self, input_buffers: Arrays, graphs: dict[int, Callable[[], Arrays]]) -> None:
-        self.max_batch_size = max(graphs)
+        self.max_batch_size = self.efficient_batch_size = max(graphs)
         self._input_buffers = input_buffers
         self._graphs = graphs
         self._lock = threading.Lock()
