@@ -137,6 +137,8 @@ class WorkerPool:
 def _serve_calls(connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the server too, which stops its workers.
     lower_process_priority()
+    # Torch's threads would spin while they wait for a core, which beside a running game is most of the time.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     while connection.poll(None):
         try:

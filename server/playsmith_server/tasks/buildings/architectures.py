@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from playsmith.arrays import Array
 from playsmith.errors import InvalidInputError
+from playsmith_server.inference.networks import create_runner
 from playsmith_server.storage.model_format import StoredModel
 from playsmith_server.tasks.buildings.placer import Scorer
 from playsmith_server.tasks.buildings.ranker import scorer as ranker
@@ -82,3 +83,27 @@ def load_network(stored_model: StoredModel) -> "torch.nn.Module":
         {name: torch.from_numpy(weights[NETWORK_PREFIX + name]) for name in network.state_dict()}
     )
     return network
+
+
+def create_random_network(stored_model: StoredModel) -> "torch.nn.Module":
+    """Return the model's network with its initial weights, which one baseline uses."""
+    import torch
+
+    torch.manual_seed(0)
+    return get_architecture(stored_model).create_network(stored_model.config["width"])
+
+
+def load_scorer(
+    stored_model: StoredModel,
+    reference: ReferenceGames,
+    build_network: Callable[[StoredModel], "torch.nn.Module"] = load_network,
+) -> Scorer:
+    architecture = get_architecture(stored_model)
+    runner = create_runner(
+        stored_model,
+        build_network.__name__,
+        build_network,
+        architecture.create_example_inputs(),
+        dynamic_axes=architecture.dynamic_axes,
+    )
+    return architecture.create_scorer(lambda *inputs: runner.run_blocking(*inputs)[0], reference)

@@ -4,13 +4,16 @@ import functools
 from typing import Any
 
 import numpy as np
-import torch
 
 from playsmith.arrays import Array
 from playsmith.buildings.building_types import RACE_NAMES
 from playsmith.errors import InvalidInputError
 from playsmith.v1.buildings_pb2 import EvaluationOptions
-from playsmith_server.tasks.buildings.architectures import get_architecture, load_network
+from playsmith_server.tasks.buildings.architectures import (
+    create_random_network,
+    get_architecture,
+    load_scorer,
+)
 from playsmith_server.tasks.buildings.baselines import score_baselines
 from playsmith_server.tasks.buildings.dataset import SampleSet, read_samples
 from playsmith_server.tasks.buildings.games import GAME_KEY
@@ -48,7 +51,8 @@ def evaluate_model(
 ) -> Evaluation:
     """The metrics of a group of samples are named "races/NAME/METRIC" and "building_types/NAME/METRIC"."""
     context.report_progress("Loading samples", 0)
-    architecture, weights = get_architecture(context.model), context.model.load_weights()
+    get_architecture(context.model)  # Refuses an unknown revision before its weights are read.
+    weights = context.model.load_weights()
     samples = _select_unseen_samples(read_samples(dataset, options.race)[0], weights[SEEN_GAMES_KEY], context)
     samples = samples.select_random_samples(options.max_samples or len(samples), context.seed)
     overrides: dict[str, Any] = {"rules": options.rules} | (
@@ -56,15 +60,13 @@ def evaluate_model(
     )
 
     reference = ReferenceGames.from_weights(weights)
-    scorer = architecture.create_torch_scorer(load_network(context.model).to(context.device), reference)
+    scorer = load_scorer(context.model, reference)
     report_progress = functools.partial(context.report_progress, "Scoring the model")
     with_area, without_area = score_samples(scorer, samples, report_progress, **overrides)
     baselines = {}
     if not options.skip_baselines:
-        torch.manual_seed(context.seed)
-        random_network = architecture.create_network(context.model.config["width"]).to(context.device)
         scorers = {
-            "random_network": architecture.create_torch_scorer(random_network, reference),
+            "random_network": load_scorer(context.model, reference, create_random_network),
             "trained_network": scorer,
         }
         report_progress = functools.partial(context.report_progress, "Scoring the baselines")

@@ -3,9 +3,8 @@
 from playsmith.buildings.building_types import BUILDING_TYPES, RACE_NAMES
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1.buildings_pb2 import PredictBuildTilesRequest, PredictBuildTilesResponse
-from playsmith_server.inference.networks import create_runner
 from playsmith_server.storage.model_format import StoredModel
-from playsmith_server.tasks.buildings.architectures import get_architecture, load_network
+from playsmith_server.tasks.buildings.architectures import get_architecture, load_scorer
 from playsmith_server.tasks.buildings.legality import explain_empty_result
 from playsmith_server.tasks.buildings.placer import Scorer, rank_tiles
 from playsmith_server.tasks.buildings.query import decode_request
@@ -45,11 +44,6 @@ class ServedPlacer:
 
 
 def load_model(stored_model: StoredModel) -> ServedPlacer:
-    architecture = get_architecture(stored_model)
-    reference = ReferenceGames.from_weights(stored_model.load_weights())
-    example_inputs = architecture.create_example_inputs()
-    runner = create_runner(
-        stored_model, "placer", load_network, example_inputs, dynamic_axes=architecture.dynamic_axes
-    )
-    scorer = architecture.create_scorer(lambda *inputs: runner.run_blocking(*inputs)[0], reference)
+    get_architecture(stored_model)  # Refuses an unknown revision before its weights are read.
+    scorer = load_scorer(stored_model, ReferenceGames.from_weights(stored_model.load_weights()))
     return ServedPlacer(scorer, stored_model.config["races"])
