@@ -1,7 +1,7 @@
 """Checks the links, commands and Python code of the README and of docs/.
 
-Every command is parsed. All but the interactive ones also run, on generated files, and so do the Python
-blocks that open a client.
+Every command is parsed. On the pages in PREPARATIONS, all but the interactive ones also run, on generated
+files, and so do the Python blocks that open a client.
 """
 
 import re
@@ -23,6 +23,7 @@ from playsmith.placement import Camera, Region, Scene, read_scene, write_scene
 from playsmith.placement.island import design_island, generate_island
 from playsmith_cli.main import app
 from playsmith_panda3d import record_walkthrough
+from playsmith_server.app import TASKS
 from tests.buildings import games
 from tests.levels.maps import write_map
 from tests.placement.datasets import create_image, write_colour_recording
@@ -39,7 +40,7 @@ def read_blocks(page, languages):
 
 
 def read_commands(page):
-    lines = "".join(read_blocks(page, ["sh"])).replace("\\\n", "").splitlines()
+    lines = "".join(read_blocks(page, ("sh", ""))).replace("\\\n", "").splitlines()
     matches = (re.match(r"(?:\w+=\S+ )*playsmith (.*)", line) for line in lines)
     return [shlex.split(match[1], comments=True) for match in matches if match]
 
@@ -163,9 +164,9 @@ def test_page_runs(name, user_directory, monkeypatch):
     [page] = [page for page in PAGES if page.stem == name]
     variables = {"playsmith": playsmith, **(PREPARATIONS[name](monkeypatch) or {})}
     commands = [item for item in read_commands(page) if INTERACTIVE_COMMANDS.isdisjoint(item[:2])]
-    assert commands
+    blocks = [code for code in read_blocks(page, ["python"]) if "Client(" in code]
+    assert commands and (blocks or name not in {task.name for task in TASKS})
     for arguments in commands:
         assert not app(arguments, standalone_mode=False), arguments
-    for code in read_blocks(page, ["python"]):
-        if "Client(" in code:
-            exec(code, variables)
+    for code in blocks:
+        exec(code, variables)

@@ -57,7 +57,7 @@ def test_fill_has_the_texture_of_its_surroundings(client, eraser_model):
     roughness, true_roughness = (
         np.abs(np.diff(image[40:58, 20:40, 1].astype(int))).mean() for image in (erased, grass)
     )
-    assert 0.7 < roughness / true_roughness < 1.2 and not np.array_equal(erased, grass)
+    assert 0.7 < roughness / true_roughness < 1.1 and not np.array_equal(erased, grass)
 
 
 @settings(max_examples=30)
