@@ -38,6 +38,18 @@ class Architecture:
     def create_network(self, width: int) -> "torch.nn.Module":
         return self.import_object("network:Network")(width)
 
+    def load_scorer(
+        self,
+        stored_model: StoredModel,
+        build_network: Callable[[StoredModel], "torch.nn.Module"],
+        reference: ReferenceGames,
+    ) -> Scorer:
+        inputs = self.create_example_inputs()
+        runner = create_runner(
+            stored_model, build_network.__name__, build_network, inputs, dynamic_axes=self.dynamic_axes
+        )
+        return self.create_scorer(lambda *inputs: runner.run_blocking(*inputs)[0], reference)
+
     def create_torch_scorer(self, network: "torch.nn.Module", reference: ReferenceGames) -> Scorer:
         import torch
 
@@ -91,19 +103,3 @@ def create_random_network(stored_model: StoredModel) -> "torch.nn.Module":
 
     torch.manual_seed(0)
     return get_architecture(stored_model).create_network(stored_model.config["width"])
-
-
-def load_scorer(
-    stored_model: StoredModel,
-    reference: ReferenceGames,
-    build_network: Callable[[StoredModel], "torch.nn.Module"] = load_network,
-) -> Scorer:
-    architecture = get_architecture(stored_model)
-    runner = create_runner(
-        stored_model,
-        build_network.__name__,
-        build_network,
-        architecture.create_example_inputs(),
-        dynamic_axes=architecture.dynamic_axes,
-    )
-    return architecture.create_scorer(lambda *inputs: runner.run_blocking(*inputs)[0], reference)

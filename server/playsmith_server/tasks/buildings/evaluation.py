@@ -12,7 +12,7 @@ from playsmith.v1.buildings_pb2 import EvaluationOptions
 from playsmith_server.tasks.buildings.architectures import (
     create_random_network,
     get_architecture,
-    load_scorer,
+    load_network,
 )
 from playsmith_server.tasks.buildings.baselines import score_baselines
 from playsmith_server.tasks.buildings.dataset import SampleSet, read_samples
@@ -51,8 +51,7 @@ def evaluate_model(
 ) -> Evaluation:
     """The metrics of a group of samples are named "races/NAME/METRIC" and "building_types/NAME/METRIC"."""
     context.report_progress("Loading samples", 0)
-    get_architecture(context.model)  # Refuses an unknown revision before its weights are read.
-    weights = context.model.load_weights()
+    architecture, weights = get_architecture(context.model), context.model.load_weights()
     samples = _select_unseen_samples(read_samples(dataset, options.race)[0], weights[SEEN_GAMES_KEY], context)
     samples = samples.select_random_samples(options.max_samples or len(samples), context.seed)
     overrides: dict[str, Any] = {"rules": options.rules} | (
@@ -60,13 +59,13 @@ def evaluate_model(
     )
 
     reference = ReferenceGames.from_weights(weights)
-    scorer = load_scorer(context.model, reference)
+    scorer = architecture.load_scorer(context.model, load_network, reference)
     report_progress = functools.partial(context.report_progress, "Scoring the model")
     with_area, without_area = score_samples(scorer, samples, report_progress, **overrides)
     baselines = {}
     if not options.skip_baselines:
         scorers = {
-            "random_network": load_scorer(context.model, reference, create_random_network),
+            "random_network": architecture.load_scorer(context.model, create_random_network, reference),
             "trained_network": scorer,
         }
         report_progress = functools.partial(context.report_progress, "Scoring the baselines")

@@ -4,7 +4,7 @@ from playsmith.buildings.building_types import BUILDING_TYPES, RACE_NAMES
 from playsmith.errors import InvalidInputError, check_limit
 from playsmith.v1.buildings_pb2 import PredictBuildTilesRequest, PredictBuildTilesResponse
 from playsmith_server.storage.model_format import StoredModel
-from playsmith_server.tasks.buildings.architectures import get_architecture, load_scorer
+from playsmith_server.tasks.buildings.architectures import get_architecture, load_network
 from playsmith_server.tasks.buildings.legality import explain_empty_result
 from playsmith_server.tasks.buildings.placer import Scorer, rank_tiles
 from playsmith_server.tasks.buildings.query import decode_request
@@ -44,6 +44,7 @@ class ServedPlacer:
 
 
 def load_model(stored_model: StoredModel) -> ServedPlacer:
-    get_architecture(stored_model)  # Refuses an unknown revision before its weights are read.
-    scorer = load_scorer(stored_model, ReferenceGames.from_weights(stored_model.load_weights()))
+    architecture = get_architecture(stored_model)
+    reference = ReferenceGames.from_weights(stored_model.load_weights())
+    scorer = architecture.load_scorer(stored_model, load_network, reference)
     return ServedPlacer(scorer, stored_model.config["races"])
